@@ -1,0 +1,1 @@
+"""Change the time of day in a picture, and estimate it."""

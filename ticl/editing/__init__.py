@@ -1,0 +1,1 @@
+"""Brings generators, TICL and losses together into editors."""

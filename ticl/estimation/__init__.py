@@ -1,0 +1,1 @@
+"""Heads that tell the time from a picture."""

@@ -1,0 +1,1 @@
+"""Frozen backbones, and the data sets and caches that feed them."""

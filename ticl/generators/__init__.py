@@ -1,0 +1,1 @@
+"""Differentiable renderers: relight, StyleGAN2 and one-step diffusion."""

@@ -1,0 +1,1 @@
+"""Objectives on tensors. Editing losses return one value per image."""

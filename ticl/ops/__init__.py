@@ -1,0 +1,1 @@
+"""Ops with a plain PyTorch definition and, on CUDA, a Triton kernel."""
