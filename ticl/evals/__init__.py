@@ -1,0 +1,1 @@
+"""Metrics, the independent judge and batch jobs."""
