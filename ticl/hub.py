@@ -11,6 +11,11 @@ from ticl.files import cache_dir
 class HubFile:
     repo: str
     filename: str
+    revision: str = "main"
+
+    @property
+    def url(self) -> str:
+        return f"https://huggingface.co/{self.repo}/resolve/{self.revision}/{self.filename}"
 
     @property
     def manual_path(self) -> Path:
@@ -22,7 +27,7 @@ class HubFile:
             return self.manual_path
         from huggingface_hub import try_to_load_from_cache
 
-        found = try_to_load_from_cache(self.repo, self.filename)
+        found = try_to_load_from_cache(self.repo, self.filename, revision=self.revision)
         return Path(found) if isinstance(found, str) else None
 
     def fetch(self) -> Path:
@@ -31,11 +36,11 @@ class HubFile:
         from huggingface_hub import hf_hub_download
 
         try:
-            return Path(hf_hub_download(self.repo, self.filename))
+            return Path(hf_hub_download(self.repo, self.filename, revision=self.revision))
         except Exception as error:  # the hub client raises HTTP, socket and its own error types
             raise TiclError(
-                f"could not download https://huggingface.co/{self.repo}/resolve/main/{self.filename} "
-                f"({type(error).__name__}): fetch it another way and put it at {self.manual_path}"
+                f"could not download {self.url} ({type(error).__name__}): "
+                f"fetch it another way and put it at {self.manual_path}"
             ) from error
 
 
