@@ -50,3 +50,6 @@ CLIP_FILES = {
 }
 VIT_L, VIT_B = CLIP_FILES
 DINO_FILE = HubFile("facebook/dinov2-small", "model.safetensors")
+RESNET_FILES = {
+    name: HubFile(f"timm/{name}.a1_in1k", "model.safetensors") for name in ("resnet18", "resnet50")
+}

@@ -1,22 +1,53 @@
 """A trained TICL head: CLIP features and times of day in one space."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 
+class Adaptor(nn.Module):
+    """Linear layers of the given widths with ReLU between them. A single width makes it the identity.
+
+    The paper's takes features as they are, has no bias and ends in a ReLU. A `centred` one takes them at
+    unit length, has biases and ends in a linear layer, so that it can be fitted to text as well as pictures.
+    """
+
+    def __init__(self, widths: Sequence[int], centred: bool = False) -> None:
+        super().__init__()
+        self.widths, self.centred = list(widths), centred
+        self.layers = nn.ModuleList(nn.Linear(*pair, bias=centred) for pair in pairwise(widths))
+
+    def forward(self, features: Tensor) -> Tensor:
+        states = F.normalize(features, dim=-1) if self.centred else features
+        for layer in self.layers:
+            states = layer(states)
+            if not (self.centred and layer is self.layers[-1]):
+                states = states.relu()
+        return states
+
+
 class Head(nn.Module):
-    """An adaptor and one embedding per class of the day, with the CLIP set-up that it was trained on."""
+    """An adaptor and one embedding per class, with the backbone set-up that it was trained on.
+
+    The classes split the day evenly, unless `label` names another scheme of `estimation.labels`.
+    """
 
     classes: Tensor  # [C, D], unit length
 
     def __init__(
-        self, adaptor: nn.Module, classes: Tensor, scale: float, backbone: str, preprocessing: str
+        self,
+        adaptor: Adaptor,
+        classes: Tensor,
+        scale: float,
+        backbone: str,
+        preprocessing: str,
+        label: str = "hour",
     ) -> None:
         super().__init__()
-        self.adaptor, self.scale = adaptor, scale
+        self.adaptor, self.scale, self.label = adaptor, scale, label
         self.backbone, self.preprocessing = backbone, preprocessing
         self.register_buffer("classes", F.normalize(classes, dim=-1))
 

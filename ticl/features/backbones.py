@@ -1,0 +1,69 @@
+"""Every frozen backbone by name, behind one interface. Torch is imported when one is loaded."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ticl.errors import TiclError
+from ticl.hub import CLIP_FILES, RESNET_FILES
+
+if TYPE_CHECKING:
+    import torch
+    from torch import Tensor
+
+DINO = "dinov2-small"
+BACKBONES = (*CLIP_FILES, DINO, *RESNET_FILES)
+
+# Photos are shrunk to this before the backbone's own resize, so that large files decode quickly.
+PREVIEW_SIDE = 896
+
+
+@dataclass(frozen=True)
+class Backbone:
+    prepare: "Callable[[Tensor], Tensor]"  # [B, 3, H, W] in 0..1 to a fixed size, so that photos stack
+    embed_prepared: "Callable[[Tensor], Tensor]"  # to [B, F]
+
+
+def is_clip(name: str) -> bool:
+    """Besides the named ones, a backbone is the path of a CLIP weights file."""
+    return name != DINO and name not in RESNET_FILES
+
+
+def check_backbone(name: str) -> None:
+    if name not in BACKBONES and not Path(name).is_file():
+        raise TiclError(f"unknown backbone {name!r}; give {', '.join(BACKBONES)} or a CLIP weights file")
+
+
+def load_backbone(name: str, device: "torch.device", preprocessing: str = "clip") -> Backbone:
+    """`preprocessing` applies to CLIP. The others squash to 224 and use ImageNet's statistics."""
+    from ticl.features.clip import load_clip
+    from ticl.features.dino import load_dino
+    from ticl.features.resnet import load_resnet
+
+    check_backbone(name)
+    if is_clip(name):
+        clip = load_clip(name, device, preprocessing)
+        return Backbone(clip.prepare, clip.embed_prepared)
+    if name == DINO:
+        dino = load_dino(device)
+        return Backbone(lambda images: _squash(images.to(device)), lambda images: dino(images)[0])
+    return imagenet_backbone(load_resnet(name).to(device), device)
+
+
+def imagenet_backbone(network: "Callable[[Tensor], Tensor]", device: "torch.device") -> Backbone:
+    return Backbone(lambda images: imagenet_normalise(_squash(images.to(device))), network)
+
+
+def imagenet_normalise(images: "Tensor") -> "Tensor":
+    from ticl.features.clip import IMAGENET_MEAN, IMAGENET_STD
+
+    return (images - images.new_tensor(IMAGENET_MEAN)[:, None, None]) / images.new_tensor(IMAGENET_STD)[
+        :, None, None
+    ]
+
+
+def _squash(images: "Tensor") -> "Tensor":
+    import torch.nn.functional as F
+
+    return F.interpolate(images, (224, 224), mode="bilinear", antialias=True)
