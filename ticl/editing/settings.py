@@ -38,3 +38,5 @@ class EditSettings:
     # diffusion
     prompt: str | None = None
     noise: float | None = None
+    base: str | None = None  # --base: the SD-Turbo folder or hub name that CycleGAN-Turbo files build on
+    direction: Literal["a2b", "b2a"] | None = None  # --direction of a user's own CycleGAN-Turbo file
