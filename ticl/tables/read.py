@@ -1,0 +1,177 @@
+"""The one reader of delimited tables."""
+
+import csv
+import io
+import itertools
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from ticl.errors import TiclError
+from ticl.tables.cells import Moment, day_comes_first, fold, parse_moment, parse_number
+
+MAX_BYTES = 256 * 2**20
+_HEADER_SEARCH_ROWS = 50
+_SEPARATORS = ",;\t|"
+_NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
+_GUARDED_FORMULA = re.compile(r"'+\s*[=+\-@]")
+
+# Each column's name in the code, with the other headings that mean it, best first.
+Columns = Mapping[str, Sequence[str]]
+T = TypeVar("T")
+
+
+class Table:
+    """Iterating gives the data rows. `columns` maps the names that were found to their positions."""
+
+    def __init__(self, path: Path, header: list[str], columns: dict[str, int]) -> None:
+        self.path, self.header, self.columns = path, header, columns
+        self._rows: list[tuple[int, tuple[str, ...]]] = []
+        self._day_first: dict[str, bool | None] = {}
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __iter__(self) -> Iterator["Row"]:
+        return (Row(self, line, cells) for line, cells in self._rows)
+
+    def day_first(self, name: str) -> bool | None:
+        if name not in self._day_first:
+            self._day_first[name] = day_comes_first({row[name] for row in self})
+        return self._day_first[name]
+
+
+class Row:
+    """Typed cells are None when they hold no value, and raise a `TiclError` with the line when wrong."""
+
+    __slots__ = ("cells", "line", "table")
+
+    def __init__(self, table: Table, line: int, cells: tuple[str, ...]) -> None:
+        self.table, self.line, self.cells = table, line, cells
+
+    def __getitem__(self, name: str) -> str:
+        """The trimmed text, with accents composed. Empty if the table lacks the column."""
+        text = self._as_written(name)
+        return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+    def _as_written(self, name: str) -> str:
+        index = self.table.columns.get(name, len(self.cells))
+        text = self.cells[index].strip() if index < len(self.cells) else ""
+        return text[1:] if text[:1] == "'" and _GUARDED_FORMULA.match(text) else text
+
+    def error(self, message: str) -> TiclError:
+        return TiclError(f"{self.table.path}, line {self.line}: {message}")
+
+    def parse(self, name: str, parser: Callable[[str], T]) -> T | None:
+        """For example `row.parse("time", parse_clock)`."""
+        text = self[name]
+        if text.lower() in _NO_VALUE:
+            return None
+        try:
+            return parser(text if text.isascii() else unicodedata.normalize("NFKC", text))
+        except TiclError as error:
+            raise self.error(f"{name} {error}") from None
+
+    def number(self, name: str, low: float = -math.inf, high: float = math.inf) -> float | None:
+        return self.parse(name, lambda text: parse_number(text, low, high))
+
+    def moment(self, name: str) -> Moment | None:
+        """The other dates in the column decide whether 01/02/2024 is in January or February."""
+        return self.parse(name, lambda text: parse_moment(text, self.table.day_first(name)))
+
+    def path(self, name: str, root: Path | None = None) -> Path:
+        """Relative to `root` or the table's folder. Windows and macOS spellings find the file too."""
+        written = self._as_written(name)
+        if not written or "\0" in written:
+            raise self.error(f"{name} {written!r} is not a file name")
+        folder = self.table.path.parent if root is None else root
+        portable = self[name].replace("\\", "/")
+        if portable == written and written.isascii():
+            return folder / written
+        paths = [folder / text for text in (written, portable, unicodedata.normalize("NFD", portable))]
+        return next((path for path in paths if path.exists()), paths[1])
+
+
+def read_text(path: Path) -> str:
+    """A UTF-8 file of at most `MAX_BYTES`."""
+    if path.stat().st_size > MAX_BYTES:
+        raise TiclError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MB")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise TiclError(f"{path} is not UTF-8 text; in a spreadsheet, save it as 'CSV UTF-8'") from None
+
+
+def read_table(path: Path, required: Columns, optional: Columns | None = None) -> Table:
+    """Find the header by its column names, whatever the separator, case, order or rows above it.
+
+    read_table(path, {"file": ["filename", "image"]}, {"date": [], "latitude": ["lat"]})
+    """
+    text = read_text(path)
+    separator, header_line, table = _find_header(path, text, required, optional or {})
+    width = max(index for index, heading in enumerate(table.header) if heading.strip()) + 1
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    last = 0
+    try:
+        for cells in reader:
+            line, last = last + 1, reader.line_num
+            content = "".join(cells).strip()
+            if line <= header_line or content in ("", "```") or cells == table.header:
+                continue
+            if len(cells) > len(table.header) and "".join(cells[width:]).strip():
+                raise TiclError(
+                    f"{path}, line {line}: {len(cells)} cells under {width} headings; "
+                    f"put quotes around values that contain {separator!r}"
+                )
+            table._rows.append((line, tuple(cells)))
+    except csv.Error as error:
+        raise TiclError(f"{path}, line {last + 1}: check the quotes in this row ({error})") from None
+    if not table._rows:
+        raise TiclError(f"{path} has a header but no rows")
+    return table
+
+
+def heading_key(heading: str) -> str:
+    """`Local Time`, `local_time` and `localTime (h)` are one heading."""
+    return re.sub(r"\(.*\)$|\[.*\]$|[\W_]", "", fold(heading))
+
+
+def _find_header(path: Path, text: str, required: Columns, optional: Columns) -> tuple[str, int, Table]:
+    wanted = {**required, **optional}
+    keys = {name: [heading_key(word) for word in (name, *aliases)] for name, aliases in wanted.items()}
+    candidates = []
+    for separator in _SEPARATORS:
+        reader = csv.reader(io.StringIO(text[: 2**20]), delimiter=separator, skipinitialspace=True)
+        with suppress(csv.Error):  # the wrong separator can make one endless cell
+            for cells in itertools.islice(reader, _HEADER_SEARCH_ROWS):
+                if "".join(cells).strip():
+                    headings = [heading_key(cell) for cell in cells]
+                    columns = _match(headings, keys)
+                    rank = (len(columns.keys() & required.keys()), len(columns), -reader.line_num, len(cells))
+                    candidates.append((rank, separator, reader.line_num, cells, headings, columns))
+    if not candidates:
+        raise TiclError(f"{path} holds no table")
+    _, separator, line, cells, headings, columns = max(candidates, key=lambda candidate: candidate[0])
+    if missing := [name for name in required if name not in columns]:
+        name, found = missing[0], ", ".join(" ".join(cell.split()) for cell in cells)[:200]
+        others = f" (or {', '.join(required[name])})" if required[name] else ""
+        raise TiclError(f"{path} has no column {name!r}{others}; line {line} has: {found}")
+    for index in columns.values():
+        if headings.count(headings[index]) > 1:
+            raise TiclError(f"{path}, line {line}: two columns are called {cells[index].strip()!r}")
+    return separator, line, Table(path, cells, columns)
+
+
+def _match(headings: list[str], keys: Mapping[str, list[str]]) -> dict[str, int]:
+    columns: dict[str, int] = {}
+    # A column's own name wins over another column's alias.
+    for choices in (slice(1), slice(1, None)):
+        for name, options in keys.items():
+            for key in options[choices]:
+                if name not in columns and key in headings and headings.index(key) not in columns.values():
+                    columns[name] = headings.index(key)
+    return columns
