@@ -1,0 +1,1 @@
+"""One StyleGAN2, sized from its checkpoint."""

@@ -1,0 +1,79 @@
+"""From a name or a checkpoint file to a frozen generator."""
+
+import hashlib
+from pathlib import Path
+
+import torch
+
+from ticl.catalogue import STYLEGANS
+from ticl.errors import TiclError
+from ticl.generators.stylegan.network import Architecture, StyleGan
+from ticl.vendor.stylegan import Checkpoint, read_checkpoint, write_checkpoint
+
+DEFAULT_GENERATOR = "lhq"
+
+
+def generator_path(generator: str) -> Path:
+    """A name from the catalogue, fetched if need be, or a file."""
+    if model := STYLEGANS.get(generator.lower()):
+        return model.fetch()[0]
+    path = Path(generator).expanduser()
+    if not path.is_file():
+        raise TiclError(f"unknown generator {generator!r}; give {', '.join(STYLEGANS)} or a checkpoint file")
+    return path
+
+
+def load_stylegan(generator: str, device: torch.device) -> StyleGan:
+    path = generator_path(generator)
+    checkpoint = read_checkpoint(path)
+    try:
+        with torch.device("meta"):
+            network = StyleGan(_architecture(checkpoint))
+        found = {"mapping.w_avg": torch.zeros(network.w_dim)} | checkpoint.tensors
+        tensors = {name: found[name] for name in network.state_dict()}
+    except KeyError as error:
+        raise TiclError(f"{path} lacks the StyleGAN2 tensor {error.args[0]}") from None
+    except IndexError:
+        raise TiclError(f"{path} is damaged: its tensors do not have StyleGAN2's shapes") from None
+    for name, expected in network.state_dict().items():
+        if tensors[name].shape != expected.shape:
+            raise TiclError(f"{path}: {name} is {list(tensors[name].shape)}, not {list(expected.shape)}")
+        tensors[name] = tensors[name].to(device, torch.float32, copy=True).contiguous()
+        if not tensors[name].isfinite().all():
+            raise TiclError(f"{path} is damaged: {name} holds values that are not finite")
+    network.load_state_dict(tensors, assign=True)
+    if "mapping.w_avg" not in checkpoint.tensors:
+        network.mapping.w_avg = network.mapping.population().mean(dim=0)
+    return network.eval().requires_grad_(False)
+
+
+def _architecture(checkpoint: Checkpoint) -> Architecture:
+    tensors = checkpoint.tensors
+
+    def present(prefix: str) -> bool:
+        return any(name.startswith(prefix) for name in tensors)
+
+    channels = [tensors["synthesis.b4.const"].shape[0]]
+    while present(block := f"synthesis.b{4 << len(channels)}."):
+        channels.append(tensors[block + "conv1.weight"].shape[0])
+    widths = [tensors["mapping.fc0.weight"].shape[1]]
+    while present(layer := f"mapping.fc{len(widths) - 1}."):
+        widths.append(tensors[layer + "weight"].shape[0])
+    return Architecture(
+        tuple(channels), tuple(widths), checkpoint.conv_clamp, checkpoint.mapping_lr, checkpoint.z_epsilon
+    )
+
+
+def save_stylegan(network: StyleGan, path: Path) -> None:
+    """As safetensors, which `load_stylegan` reads back exactly."""
+    settings = network.architecture
+    tensors = {name: tensor.cpu() for name, tensor in network.state_dict().items()}
+    write_checkpoint(Checkpoint(tensors, settings.conv_clamp, settings.mapping_lr, settings.z_epsilon), path)
+
+
+def fingerprint(network: StyleGan) -> str:
+    """Names the weights, whatever file and format they came in."""
+    digest = hashlib.sha256()
+    for parameter in network.parameters():
+        digest.update(parameter.detach().cpu().contiguous().numpy().tobytes())
+    return digest.hexdigest()[:16]
