@@ -1,0 +1,156 @@
+"""Backbone features of image files, computed once.
+
+There is one SQLite file per backbone and preprocessing. Vectors are filed under the hash of the image
+file, so a moved or copied photo is not embedded again and a changed one is. Torch is imported only if
+something is missing.
+"""
+
+import hashlib
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ticl.errors import TiclError
+from ticl.features.backbones import BACKBONES, check_backbone, is_clip
+from ticl.files import cache_dir
+from ticl.hub import VIT_L
+
+if TYPE_CHECKING:
+    import torch
+
+VERSION = 1
+
+OnProgress = Callable[[int, int], None]  # done, total
+
+
+@dataclass(frozen=True)
+class Features:
+    vectors: NDArray[np.float32]  # [N, F], unnormalised: one row per readable file, in the order asked
+    kept: list[int]  # each row's position among the files asked for
+    problems: list[str]  # one line naming each other file
+
+
+def cached_features(
+    files: Sequence[Path],
+    backbone: str = VIT_L,
+    preprocessing: str = "clip",
+    device: "str | torch.device | None" = None,
+    on_progress: OnProgress | None = None,
+) -> Features:
+    """Each batch is stored as it is finished, so an interrupted run loses at most one."""
+    with open_cache(backbone, preprocessing) as cache:
+        digests: dict[int, bytes] = {}
+        problems: dict[int, str] = {}
+        for position, file in enumerate(files):
+            try:
+                digests[position] = cache.digest(file)
+            except OSError as error:
+                problems[position] = f"{file}: {error.strerror}"
+        cache.commit()
+        missing = list({digest: at for at, digest in digests.items() if not cache.has(digest)}.values())
+        reasons: dict[bytes, str] = {}
+        if missing:
+            from ticl.devices import pick_device
+            from ticl.features.backbones import load_backbone
+            from ticl.features.embed import embed_files
+
+            chosen = pick_device(device)
+            results = embed_files(
+                [files[at] for at in missing], load_backbone(backbone, chosen, preprocessing), chosen
+            )
+            for done, (at, result) in enumerate(zip(missing, results, strict=True), start=1):
+                if isinstance(result, str):
+                    problems[at] = result
+                    reasons[digests[at]] = result
+                else:
+                    cache.put(digests[at], result)
+                    cache.commit()
+                if on_progress:
+                    on_progress(done, len(missing))
+        for at, digest in digests.items():
+            if digest in reasons and at not in problems:
+                problems[at] = f"{files[at]}: a copy of {reasons[digest]}"
+        kept = [at for at in digests if at not in problems]
+        return Features(
+            cache.get([digests[at] for at in kept]), kept, [problems[at] for at in sorted(problems)]
+        )
+
+
+class FeatureCache:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        self._new_files: list[tuple[bytes, str, bytes]] = []
+
+    def digest(self, file: Path) -> bytes:
+        """The file's SHA-256. It is read again only if its size or times have changed."""
+        status = file.stat()
+        name, stamp = bytes(file.absolute()), f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        query = "SELECT digest FROM files WHERE path = ? AND stamp = ?"
+        if known := self._database.execute(query, (name, stamp)).fetchone():
+            return known[0]
+        with file.open("rb") as stream:
+            digest = hashlib.file_digest(stream, "sha256").digest()
+        self._new_files.append((name, stamp, digest))  # written at `commit`, so hashing holds no lock
+        return digest
+
+    def has(self, digest: bytes) -> bool:
+        return bool(self._database.execute("SELECT 1 FROM features WHERE digest = ?", (digest,)).fetchone())
+
+    def put(self, digest: bytes, vector: NDArray) -> None:
+        self._database.execute(
+            "REPLACE INTO features VALUES (?, ?)", (digest, vector.astype("<f4").tobytes())
+        )
+
+    def get(self, digests: Sequence[bytes]) -> NDArray[np.float32]:
+        packed = bytearray()
+        for digest in digests:
+            packed += self._database.execute(
+                "SELECT vector FROM features WHERE digest = ?", (digest,)
+            ).fetchone()[0]
+        return np.frombuffer(packed, "<f4").reshape(len(digests), -1 if digests else 0)
+
+    def commit(self) -> None:
+        self._database.executemany("REPLACE INTO files VALUES (?, ?, ?)", self._new_files)
+        self._new_files.clear()
+        self._database.commit()
+
+
+@contextmanager
+def open_cache(backbone: str = VIT_L, preprocessing: str = "clip") -> Iterator[FeatureCache]:
+    check_backbone(backbone)
+    path = cache_dir() / "features" / _file_name(backbone, preprocessing)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with closing(sqlite3.connect(path, timeout=120)) as database:
+            version = database.execute("PRAGMA user_version").fetchone()[0]
+            if version > VERSION:
+                raise TiclError(f"{path} has format version {version}: update ticl, which reads {VERSION}")
+            if not version:
+                database.executescript(f"""
+                    PRAGMA page_size = 16384;
+                    CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp TEXT, digest BLOB);
+                    CREATE TABLE IF NOT EXISTS features (digest BLOB PRIMARY KEY, vector BLOB);
+                    PRAGMA user_version = {VERSION};
+                    PRAGMA journal_mode = WAL;
+                """)
+            database.execute("PRAGMA synchronous = NORMAL")
+            cache = FeatureCache(database)
+            yield cache
+            cache.commit()
+    except sqlite3.Error as error:
+        raise TiclError(f"the feature cache {path} failed ({error}); it is safe to delete") from error
+
+
+def _file_name(backbone: str, preprocessing: str) -> str:
+    name = backbone
+    if backbone not in BACKBONES:
+        weights = Path(backbone).resolve()
+        identity = f"{weights} {weights.stat().st_size} {weights.stat().st_mtime_ns}"
+        name = hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]
+    return f"{name}-{preprocessing}.sqlite" if is_clip(backbone) else f"{name}.sqlite"

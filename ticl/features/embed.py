@@ -1,0 +1,39 @@
+"""Image files through a network, in batches."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ticl.errors import TiclError
+from ticl.features.backbones import PREVIEW_SIDE, Backbone
+from ticl.images.read import read_preview
+
+
+def embed_files(files: Sequence[Path], backbone: Backbone, device: torch.device) -> Iterator[NDArray | str]:
+    """For each file in order, its vector, or a line that says why it cannot be read."""
+    size = 4 if device.type == "cpu" else 64  # a CPU gains nothing from more, and results come sooner
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        decoding = [pool.submit(_decode, file) for file in files[:size]]
+        for start in range(0, len(files), size):
+            decoded = [future.result() for future in decoding]
+            decoding = [pool.submit(_decode, file) for file in files[start + size : start + 2 * size]]
+            with torch.inference_mode():
+                images = [
+                    backbone.prepare(torch.from_numpy(one)) for one in decoded if not isinstance(one, str)
+                ]
+                vectors = list(backbone.embed_prepared(torch.cat(images)).cpu().numpy()) if images else []
+            for one in decoded:
+                yield one if isinstance(one, str) else vectors.pop(0)
+
+
+def _decode(file: Path) -> NDArray[np.float32] | str:
+    try:
+        return read_preview(file, PREVIEW_SIDE).preview(PREVIEW_SIDE)
+    except TiclError as error:
+        return str(error)
+    except OSError as error:
+        return f"{file}: {error.strerror}"
