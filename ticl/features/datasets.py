@@ -1,0 +1,220 @@
+"""Photos with known local times: TOC's JSON, a CSV, or a folder with EXIF. Loads no torch."""
+
+import datetime as dt
+import json
+import os
+import re
+import zoneinfo
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ticl.clock import parse_clock
+from ticl.errors import TiclError, require
+from ticl.sun import Place
+from ticl.tables import Row, parse_moment, parse_number, parse_offset, read_table, read_text, write_csv
+
+_FILE = {"file": ["ground_path", "path", "filename", "image", "image_file", "photo"]}
+_OPTIONAL = {
+    "local_time": ["time", "time_of_day", "datetime", "timestamp", "taken"],
+    "utc_time": ["utc", "time_utc"],
+    "date": ["day"],
+    "utc_offset": ["offset"],
+    "timezone": ["tz"],
+    "latitude": ["lat"],
+    "longitude": ["lon", "lng", "long"],
+    "group": ["camera", "scene", "album"],
+}
+
+# A year, two slashes or dashes, or a spreadsheet's day number. 2200 alone is a time.
+_HAS_DATE = re.compile(r"\d{4}\D+\d|[-/].+[-/]|^\d{5}|^\d+\.\d+\.\d+ +\d")
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    file: Path
+    hours: float  # local clock time
+    date: dt.date | None = None
+    utc_offset: float | None = None
+    place: Place | None = None
+    group: str | None = None  # a camera or a trip: a split keeps its photos together
+
+
+@dataclass(frozen=True)
+class Dataset:
+    source: Path
+    samples: list[Sample]
+    problems: list[str]  # one line for each entry that was left out
+
+    def __post_init__(self) -> None:
+        if not self.samples:
+            reason = (
+                f"; the first of {len(self.problems)} problems: {self.problems[0]}" if self.problems else ""
+            )
+            raise TiclError(f"{self.source} has no usable photos{reason}")
+
+    @property
+    def files(self) -> list[Path]:
+        return [sample.file for sample in self.samples]
+
+    @property
+    def hours(self) -> NDArray[np.float64]:
+        return np.array([sample.hours for sample in self.samples])
+
+    def keep(self, positions: Iterable[int], problems: Sequence[str] = ()) -> "Dataset":
+        """For example `dataset.keep(features.kept, features.problems)`, to line up with cached features."""
+        return Dataset(self.source, [self.samples[at] for at in positions], [*self.problems, *problems])
+
+
+def read_dataset(source: Path, images: Path | None = None) -> Dataset:
+    """`images` is the folder that file names start from, if not the table's own.
+
+    A folder is read through its manifest.csv if it has one.
+    """
+    if (source / "manifest.csv").is_file():
+        source = source / "manifest.csv"
+    if source.is_dir():
+        return _read_folder(source)
+    if source.suffix.lower() == ".json":
+        return _read_toc(source, images)
+    table = read_table(source, _FILE, _OPTIONAL)
+    if not {"local_time", "utc_time"} & table.columns.keys():
+        raise TiclError(f"{source} has no column 'local_time' (or time, datetime, utc_time)")
+    return _collect(source, table, lambda row: _from_row(row, images))
+
+
+def write_dataset(path: Path, samples: Iterable[Sample]) -> None:
+    """A CSV that `read_dataset` reads back, with file names relative to it."""
+    folder = path.parent.resolve()
+
+    def cells(sample: Sample) -> tuple[object, ...]:
+        file = Path(os.path.relpath(sample.file.resolve(), folder)).as_posix()
+        clock = (dt.datetime.min + dt.timedelta(seconds=round(sample.hours * 3600))).time()
+        place = (sample.place.latitude, sample.place.longitude) if sample.place else (None, None)
+        return file, clock, sample.date, sample.utc_offset, *place, sample.group
+
+    header = ("file", "local_time", "date", "utc_offset", "latitude", "longitude", "group")
+    write_csv(path, header, map(cells, samples))
+
+
+def _collect(source: Path, entries: Iterable[T], to_sample: Callable[[T], Sample]) -> Dataset:
+    samples: dict[Path, Sample] = {}
+    problems = []
+    for entry in entries:
+        try:
+            sample = to_sample(entry)
+            if not sample.file.is_file():
+                raise TiclError(f"{sample.file} is missing")
+            if samples.setdefault(sample.file, sample) is not sample:
+                raise TiclError(f"{sample.file} is listed again; its first entry is used")
+        except TiclError as error:
+            problems.append(str(error))
+    return Dataset(source, list(samples.values()), problems)
+
+
+def _from_row(row: Row, images: Path | None) -> Sample:
+    file = row.path("file", images)
+    column = "local_time" if row["local_time"] or not row["utc_time"] else "utc_time"
+    dated = row.moment("date")
+    timed = row.moment(column) if _HAS_DATE.search(row[column]) else None
+    hours = timed.hours if timed else row.parse(column, parse_clock)
+    if hours is None:
+        raise row.error(f"{file.name} has no time of day")
+    date = timed.date if timed else dated.date if dated else None
+    place = _place(row.number("latitude", -90, 90), row.number("longitude", -180, 180))
+    sample = Sample(file, hours, date, row.parse("utc_offset", parse_offset), place, row["group"] or None)
+    if timed and timed.utc_offset:
+        return replace(sample, utc_offset=timed.utc_offset)
+    if column == "local_time" and not (timed and timed.utc_offset == 0):
+        return sample
+    try:
+        return _from_utc(sample, row["timezone"])
+    except TiclError as error:
+        raise row.error(str(error)) from None
+
+
+def _from_utc(sample: Sample, zone: str) -> Sample:
+    moment = dt.datetime.combine(sample.date or dt.date(2000, 1, 1), dt.time(), dt.UTC)
+    moment += dt.timedelta(hours=sample.hours)
+    offset = sample.utc_offset
+    if offset is None:
+        if not (sample.date and (zone or sample.place)):
+            raise TiclError("a UTC time needs a utc_offset, or a date with a timezone or coordinates")
+        if not zone and sample.place:
+            require("research", "tzfpy")
+            import tzfpy
+
+            zone = tzfpy.get_tz(sample.place.longitude, sample.place.latitude)
+        offset = _zone_offset(zone, moment)
+    date = sample.date and (moment + dt.timedelta(hours=offset)).date()
+    return replace(sample, hours=(sample.hours + offset) % 24, date=date, utc_offset=offset)
+
+
+def _zone_offset(zone: str, moment: dt.datetime) -> float:
+    try:
+        offset = moment.astimezone(zoneinfo.ZoneInfo(zone)).utcoffset()
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError, OverflowError):
+        raise TiclError(f"{zone!r} is not a time zone like Europe/Rome") from None
+    return (offset or dt.timedelta()) / dt.timedelta(hours=1)
+
+
+def _place(latitude: float | None, longitude: float | None) -> Place | None:
+    if latitude is None or longitude is None or latitude == longitude == 0:  # 0, 0 is a placeholder
+        return None
+    return Place(latitude, longitude)
+
+
+def _read_toc(source: Path, images: Path | None) -> Dataset:
+    try:
+        records = json.loads(read_text(source))
+    except (ValueError, RecursionError) as error:
+        raise TiclError(f"{source} is not valid JSON ({error})") from None
+    if not isinstance(records, list):
+        raise TiclError(f"{source} must be a list of records with ground_path and time")
+    # As published, train_metadata.json lists train/, and the test and query files list test/.
+    published = source.with_name("train" if source.name.lower().startswith("train") else "test")
+    folder = images or (published if published.is_dir() else source.parent)
+
+    def to_sample(numbered: tuple[int, object]) -> Sample:
+        number, record = numbered
+        try:
+            if not (isinstance(record, dict) and record.get("ground_path") and record.get("time")):
+                raise TiclError("it needs ground_path and time")
+            moment = parse_moment(str(record["time"]))
+            if moment.hours is None:
+                raise TiclError(f"{record['time']!r} has no time of day")
+            latitude, longitude = (
+                None if record.get(key) in (None, "") else parse_number(str(record[key]), -limit, limit)
+                for key, limit in (("latitude", 90), ("longitude", 180))
+            )
+        except TiclError as error:
+            raise TiclError(f"{source}, record {number}: {error}") from None
+        # TOC's times are local already, so its `timezone` is not applied.
+        file = folder / str(record["ground_path"])
+        return Sample(file, moment.hours, moment.date, moment.utc_offset, _place(latitude, longitude))
+
+    return _collect(source, enumerate(records, start=1), to_sample)
+
+
+def _read_folder(folder: Path) -> Dataset:
+    from ticl.images.find import find_images
+    from ticl.images.read import read_header
+
+    files = find_images([folder])
+    in_albums = len({file.parent for file in files}) > 1
+
+    def to_sample(file: Path) -> Sample:
+        header = read_header(file)
+        if not (taken := header.taken):
+            raise TiclError(f"{file} has no EXIF capture time")
+        hours = taken.hour + taken.minute / 60 + taken.second / 3600
+        group = file.parent.relative_to(folder).as_posix() if in_albums else taken.date().isoformat()
+        return Sample(file, hours, taken.date(), header.utc_offset, header.place, group)
+
+    return _collect(folder, files, to_sample)
