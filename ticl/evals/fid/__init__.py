@@ -1,0 +1,1 @@
+"""FID and KID, in three steps: features, statistics, distance."""
