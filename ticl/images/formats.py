@@ -2,14 +2,10 @@
 
 import re
 from pathlib import Path
-from typing import Literal
 
 from ticl.errors import TiclError
 
 MAX_PIXELS = 300_000_000
-
-Extra = Literal["gps", "thumbnail", "gain-map"]
-"""What a written file leaves out unless asked."""
 
 WRITTEN = {
     ".jpg": "JPEG",

@@ -2,7 +2,6 @@
 
 import datetime as dt
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import cv2
 import numpy as np
@@ -20,7 +19,6 @@ class Metadata:
     credits: dict[str, list[str]] = field(default_factory=dict)  # IPTC and PNG text, under their XMP names
     pixels_per_mm: float = 72 / 25.4
     thumbnail: bytes = b""
-    gain_map: dict[str, Any] = field(default_factory=dict)  # libvips' fields
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """From a file to an upright sRGB `Photo`."""
 
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,7 @@ from PIL.PngImagePlugin import PngImageFile
 
 from ticl.errors import TiclError
 from ticl.images.colour import to_srgb
-from ticl.images.exif import exif_of_tiff, when_and_where
+from ticl.images.exif import Exif
 from ticl.images.formats import MAX_PIXELS, format_of
 from ticl.images.photo import Metadata, Photo
 from ticl.images.xmp import PNG_TEXT_NAMES, iptc_credits, mark_in
@@ -39,7 +40,7 @@ def read_header(path: str | Path) -> Photo:
     path = Path(path)
     with _reading(path) as kind:
         metadata = Metadata() if kind in _PILLOW_FORMATS else _metadata(_open(path, kind), path, kind)
-    return Photo(np.empty((0, 0, 3), np.uint8), None, *when_and_where(metadata.exif), metadata)
+    return Photo(np.empty((0, 0, 3), np.uint8), None, *Exif.parse(metadata.exif).when_and_where(), metadata)
 
 
 def read_mark(path: Path) -> dict[str, str]:
@@ -66,19 +67,17 @@ def _read(path: Path, longest_side: int | None) -> Photo:
     with _reading(path) as kind:
         image = _open(path, kind)
         if image.width * image.height > MAX_PIXELS:
-            raise TiclError(
-                f"{path} has {image.width} × {image.height} pixels; the limit is {MAX_PIXELS // 10**6} million"
-            )
+            size = f"{image.width} × {image.height}"
+            raise TiclError(f"{path} has {size} pixels; the limit is {MAX_PIXELS // 10**6} million")
         metadata, gamma, nclx = _metadata(image, path, kind), None, None
         if kind == "JPEG" and longest_side:
-            factor = max(
-                n for n in (1, 2, 4, 8) if n == 1 or n * longest_side <= max(image.width, image.height)
-            )
-            image = _open(path, kind, shrink=factor)
+            spare = max(image.width, image.height) // (2 * longest_side)  # the codec's own scaling is rough
+            image = _open(path, kind, shrink=next((n for n in (8, 4, 2) if n <= spare), 1))
         elif kind == "PNG":
             with PngImageFile(path) as png:
                 gamma = None if "srgb" in png.info else png.info.get("gamma")
         elif kind in ("HEIF", "AVIF"):
+            _check_boxes(path)
             heif = pillow_heif.open_heif(path, convert_hdr_to_8bit=False)
             nclx = heif.info.get("nclx_profile")
             if kind == "HEIF":  # libvips' wheel has no HEVC decoder
@@ -91,11 +90,22 @@ def _open(path: Path, kind: str, **options: int) -> pyvips.Image:
     if kind in _PILLOW_FORMATS:
         with Image.open(path) as image:
             return vips_from_pillow(image)
-    load = pyvips.Image.heifload_source if kind in ("HEIF", "AVIF") else None
-    load = load or getattr(pyvips.Image, f"{kind.lower()}load_source")
+    load = getattr(pyvips.Image, f"{'heif' if kind == 'AVIF' else kind.lower()}load_source")
     # A source, because libvips reads options out of names such as "photo[1].jpg".
     source = pyvips.Source.new_from_file(str(path))
-    return load(source, access="sequential", fail_on="truncated", **options)
+    return load(source, access="sequential", fail_on="error", **options)
+
+
+def _check_boxes(path: Path) -> None:
+    """libheif draws the missing tiles of a truncated file in black, without complaint."""
+    position, end = 0, path.stat().st_size
+    with path.open("rb") as file:
+        while position + 16 <= end:
+            file.seek(position)
+            size, name, long_size = struct.unpack(">I4sQ", file.read(16))
+            position += max(8, long_size if size == 1 else size) if size else end - position
+            if position > end and name == b"mdat":
+                raise EOFError
 
 
 def develop(image: pyvips.Image, metadata: Metadata) -> Photo:
@@ -106,7 +116,9 @@ def develop(image: pyvips.Image, metadata: Metadata) -> Photo:
     alpha = np.ascontiguousarray(samples[..., 3]) if image.bands > 3 else None
     if alpha is not None and alpha.min() == np.iinfo(alpha.dtype).max:
         alpha = None
-    return Photo(np.ascontiguousarray(samples[..., :3]), alpha, *when_and_where(metadata.exif), metadata)
+    return Photo(
+        np.ascontiguousarray(samples[..., :3]), alpha, *Exif.parse(metadata.exif).when_and_where(), metadata
+    )
 
 
 def vips_image(samples: NDArray, profile: bytes | None = None, space: str | None = None) -> pyvips.Image:
@@ -133,18 +145,16 @@ def vips_from_pillow(image: Image.Image) -> pyvips.Image:
 
 
 def _metadata(image: pyvips.Image, path: Path, kind: str) -> Metadata:
-    fields = image.get_fields()
     credits = iptc_credits(_blob(image, "iptc-data"))
-    for name in fields:
+    for name in image.get_fields():
         if name.startswith("png-comment-") and (known := PNG_TEXT_NAMES.get(name.rpartition("-")[2])):
             credits[known] = [image.get(name)]
     return Metadata(
-        exif=exif_of_tiff(path) if kind == "TIFF" else _blob(image, "exif-data"),
+        exif=Exif.of_tiff(path).blob() if kind == "TIFF" else _blob(image, "exif-data"),
         xmp=_blob(image, "xmp-data"),
         credits=credits,
         pixels_per_mm=image.xres if image.xres > 1 else Metadata.pixels_per_mm,
         thumbnail=_blob(image, "jpeg-thumbnail-data"),
-        gain_map={name: image.get(name) for name in fields if name.startswith("gainmap-")},
     )
 
 

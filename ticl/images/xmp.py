@@ -84,7 +84,8 @@ def edited_xmp(metadata: Metadata, mark: Mapping[str, str], keep_gps: bool) -> b
         kind = "trainedAlgorithmicMedia" if "seed" in mark else "compositeWithTrainedAlgorithmicMedia"
         description.append(_element("Iptc4xmpExt:DigitalSourceType", [_SOURCE_TYPES + kind]))
         description.extend(_element(f"ticl:{name}", [value]) for name, value in mark.items())
-    return ET.tostring(root, encoding="unicode").encode()
+    start = '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>'
+    return f'{start}{ET.tostring(root, encoding="unicode")}<?xpacket end="w"?>'.encode()
 
 
 def mark_in(xmp: bytes) -> dict[str, str]:

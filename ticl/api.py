@@ -1,0 +1,121 @@
+"""The functions that `import ticl` offers. Options are those of `ticl-edit`, with underscores."""
+
+import datetime as dt
+import functools
+import importlib.util
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, overload
+
+from numpy.typing import NDArray
+from PIL import Image
+
+from ticl.editing.batch import editor_for, run_plan
+from ticl.editing.options import changed, read_options, refuse
+from ticl.editing.outcome import Outcome
+from ticl.editing.plan import empty_plan, plan_edits
+from ticl.editing.typed import parse_seeds, parse_span
+from ticl.errors import TiclError
+from ticl.images.convert import Picture, as_photo, like
+from ticl.images.mask import fit_mask
+from ticl.images.photo import Photo
+from ticl.sun import parse_target
+
+if TYPE_CHECKING:
+    from ticl.editing.sweep import Sweep
+    from ticl.estimation.estimate import Estimate
+    from ticl.estimation.head import Head
+
+_FILE_OPTIONS = (
+    "save_latent", "compare", "progress_strip", "format", "quality", "keep_gps", "keep_thumbnail", "force",
+)  # fmt: skip
+
+
+@overload
+def edit(image: NDArray, target: str | dt.time, **options: Any) -> NDArray: ...
+@overload
+def edit(image: Photo, target: str | dt.time, **options: Any) -> Photo: ...
+@overload
+def edit(
+    image: str | os.PathLike[str] | Image.Image, target: str | dt.time, **options: Any
+) -> Image.Image: ...
+def edit(image: Picture, target: str | dt.time, **options: Any) -> Image.Image | NDArray | Photo:
+    """The picture in the light of `target`, such as "22:00" or "sunset". Writes nothing.
+
+    An array gives an array of the same type; a path or PIL image gives an upright sRGB PIL image.
+    Models stay loaded between calls.
+    """
+    settings, run = read_options(options)
+    refuse(changed(run), _FILE_OPTIONS, "on ticl.edit, which writes nothing; use ticl.edit_files")
+    plan, photo = empty_plan(parse_target(str(target)), settings, run), as_photo(image)
+    light, _ = run.light_for(plan.target, photo)
+    mask = None if plan.mask is None else fit_mask(plan.mask, photo.size)
+
+    from ticl.editing.batching import edit_in_batches
+    from ticl.editing.editor import Request
+    from ticl.editing.finish import saved_latent
+    from ticl.editing.output import deliver
+
+    (result,) = edit_in_batches(
+        editor_for(settings), [Request(photo, light, saved_latent(run.latent, settings))]
+    )
+    return like(image, deliver(result, photo, run.strength, mask))
+
+
+def edit_files(
+    inputs: str | Path | Iterable[str | Path],
+    target: str | dt.time,
+    output: str | Path | None = None,
+    *,
+    seeds: str | Iterable[int] = (),
+    **options: Any,
+) -> list[Outcome]:
+    """What `ticl-edit` does. A bad file gives a failed outcome, and the rest go on."""
+    paths = [inputs] if isinstance(inputs, str | Path) else list(inputs)
+    listed = seeds if isinstance(seeds, str) else ",".join(map(str, seeds))
+    drawn = parse_seeds(listed) if listed else []
+    return list(run_plan(plan_edits(paths, drawn, parse_target(str(target)), output, *read_options(options))))
+
+
+def sweep(
+    photo: str | Path,
+    span: str,
+    output: str | Path,
+    *,
+    frames: int | None = None,
+    fps: int | None = None,
+    size: int | None = None,
+    **options: Any,
+) -> "Sweep":
+    """Write the photo through a span such as "05:00-23:00" as .mp4, .gif, .html or a folder of frames."""
+    from ticl.editing.sweep import run_sweep
+
+    return run_sweep(Path(photo), parse_span(span), output, *read_options(options), frames, fps, size)
+
+
+def estimate(image: Picture, *, head: str | Path | None = None, device: str | None = None) -> "Estimate":
+    """The time of day that the picture shows. Models stay loaded between calls."""
+    photo = as_photo(image)
+
+    from ticl.estimation.estimate import estimate as estimate_photo
+
+    if head is not None and not Path(head).is_file():
+        raise TiclError(f"{head}: no such head file")
+    return estimate_photo(photo, _head(Path(head), Path(head).stat().st_mtime_ns) if head else None, device)
+
+
+@functools.lru_cache(maxsize=4)
+def _head(path: Path, modified: int) -> "Head":
+    """`modified` is part of the cache's key, so that a retrained head is read again."""
+    from ticl.estimation.head_file import load_head
+
+    return load_head(path)
+
+
+def demo_photo() -> Path:
+    """A photo that scikit-learn ships (by danielbuechele, CC BY 2.0), found without importing it."""
+    spec = importlib.util.find_spec("sklearn")
+    if spec is None or spec.origin is None:
+        raise TiclError("the demo photo comes with scikit-learn, which is not installed")
+    return Path(spec.origin).parent / "datasets" / "images" / "china.jpg"

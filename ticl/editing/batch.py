@@ -1,0 +1,118 @@
+"""Running a plan: one model load, with decoding and saving in threads around the editor."""
+
+import functools
+import importlib
+import itertools
+import os
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+from ticl.editing.outcome import Outcome
+from ticl.editing.plan import Job, Loaded, Plan
+from ticl.editing.settings import EditSettings
+from ticl.errors import TiclError
+from ticl.images.mask import fit_mask
+from ticl.images.read import read_photo
+
+if TYPE_CHECKING:
+    from ticl.editing.editor import Editor, OnStep, Request
+
+# This many photos are being decoded, and as many saved, beside the editor's batch.
+_IN_FLIGHT = min(6, max(1, (os.cpu_count() or 1) // 2))
+
+
+@functools.lru_cache(maxsize=1)
+def editor_for(settings: EditSettings) -> "Editor":
+    """The last editor stays loaded."""
+    from ticl.editing.methods import load_editor
+
+    return load_editor(settings)
+
+
+def run_plan(plan: Plan, on_step: "OnStep | None" = None) -> Iterator[Outcome]:
+    """One outcome per job: first those that the plan has settled, then the rest as they are saved."""
+    for job in plan.jobs:
+        if job.error:
+            yield Outcome(job.source, "failed", error=job.error)
+        elif not job.files:
+            yield Outcome(job.source, "skipped", job.output)
+    if jobs := [job for job in plan.jobs if job.files]:
+        pool = ThreadPoolExecutor(2 * _IN_FLIGHT)
+        try:
+            yield from _run_jobs(jobs, plan, pool, on_step)
+        finally:
+            pool.shutdown()  # finishes the files that are being written
+
+
+def _run_jobs(
+    jobs: Sequence[Job], plan: Plan, pool: ThreadPoolExecutor, on_step: "OnStep | None"
+) -> Iterator[Outcome]:
+    reads = (pool.submit(_load, job, plan) for job in jobs)
+    reading = deque(itertools.islice(reads, _IN_FLIGHT))
+
+    def next_read() -> Loaded | Outcome:
+        reading.extend(itertools.islice(reads, 1))
+        return reading.popleft().result()
+
+    importlib.import_module("torch")  # takes longer than decoding the first photos
+    while reading and isinstance(failure := reading[0].result(), Outcome):
+        next_read()
+        yield failure
+    if not reading:
+        return
+    del failure  # by now it is the first photo, which must not stay in memory
+
+    from ticl.editing.batching import edit_in_batches
+    from ticl.editing.finish import finish, request_for
+
+    editing: deque[Loaded] = deque()
+    saving: deque[tuple[Outcome, Future | None]] = deque()
+
+    def requests() -> Iterator["Request"]:
+        while reading:
+            item = next_read()
+            if isinstance(item, Outcome):
+                saving.append((item, None))
+                continue
+            try:
+                request = request_for(item, plan.settings)
+            except TiclError as error:
+                saving.append((Outcome(item.job.source, "failed", error=str(error)), None))
+                continue
+            editing.append(item)
+            yield request
+
+    editor = editor_for(plan.settings)
+    if on_step:
+        on_step(0, 1)
+    try:
+        for edit in edit_in_batches(editor, requests(), on_step):
+            saving.append(finish(editing.popleft(), edit, editor.guide, plan, pool))
+            while saving and (len(saving) > _IN_FLIGHT or not saving[0][1] or saving[0][1].done()):
+                yield _once_saved(*saving.popleft())
+    except TiclError:
+        yield from itertools.starmap(_once_saved, saving)
+        raise
+    yield from itertools.starmap(_once_saved, saving)
+
+
+def _load(job: Job, plan: Plan) -> Loaded | Outcome:
+    try:
+        photo = None if isinstance(job.source, int) else read_photo(job.source)
+        mask = fit_mask(plan.mask, photo.size) if photo and plan.mask is not None else None
+        return Loaded(job, photo, mask, *plan.options.light_for(plan.target, photo), plan.mark(job.source))
+    except TiclError as error:
+        return Outcome(job.source, "failed", error=str(error))
+
+
+def _once_saved(outcome: Outcome, save: Future | None) -> Outcome:
+    try:
+        if save:
+            save.result()
+    except TiclError as error:
+        return Outcome(outcome.source, "failed", error=str(error))
+    except OSError as error:
+        return Outcome(outcome.source, "failed", error=f"could not write {outcome.output}: {error.strerror}")
+    return outcome

@@ -1,0 +1,110 @@
+"""The two ends of one job: its request, and from its edit to files and an outcome."""
+
+from concurrent.futures import Executor, Future
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from ticl.editing.editor import Edit, Request
+from ticl.editing.guide import Guide
+from ticl.editing.outcome import Outcome, remark_on_miss
+from ticl.editing.output import deliver, to_pixels
+from ticl.editing.plan import Loaded, Plan
+from ticl.editing.settings import EditSettings
+from ticl.estimation.estimate import Estimate
+from ticl.features.backbones import PREVIEW_SIDE
+from ticl.images.formats import written_format
+from ticl.images.photo import Photo
+from ticl.images.sheet import contact_sheet
+from ticl.images.write import write_photo
+from ticl.sun import Light
+
+COMPARE_SIDE = 2048
+STRIP_PICTURES = 8
+
+
+def request_for(item: Loaded, settings: EditSettings) -> Request:
+    source = item.job.source if isinstance(item.job.source, int) else item.photo
+    assert source is not None
+    return Request(source, item.light, saved_latent(item.job.latent, settings), "steps" in item.job.files)
+
+
+def saved_latent(path: Path | None, settings: EditSettings) -> Tensor | None:
+    if path is None:
+        return None
+    from ticl.editing.latents import load_latent
+
+    return load_latent(path, _generator(settings))
+
+
+def _generator(settings: EditSettings) -> str:
+    return settings.generator or "lhq"
+
+
+def finish(item: Loaded, edit: Edit, guide: Guide, plan: Plan, pool: Executor) -> tuple[Outcome, Future]:
+    """The files are written in `pool` while the result's time is estimated."""
+    job, options = item.job, plan.options
+    result = deliver(edit, item.photo, options.strength, item.mask)
+    saved = pool.submit(_save, item, edit, result, plan)
+
+    pictures = [torch.from_numpy(result.preview(PREVIEW_SIDE))]
+    if edit.hours_before is None:
+        pictures.append(torch.from_numpy(item.photo.preview(PREVIEW_SIDE)) if item.photo else edit.source)
+    with torch.no_grad():
+        after, *before = map(Estimate.of, guide.head.probabilities(guide.features(pictures)).cpu())
+    hours_before = before[0].hours if edit.hours_before is None else edit.hours_before
+
+    remarks = []
+    if options.strength == 1 and item.mask is None:
+        remarks.append(remark_on_miss(item.light, after.light, Light.at(hours_before)))
+    if result.alpha is not None and written_format(job.output) == "JPEG":
+        remarks.append("JPEG has no transparency, so the picture was laid on white")
+    extras = tuple(path for product, path in job.files.items() if product != "edit")
+    outcome = Outcome(
+        job.source,
+        "edited",
+        job.output,
+        extras,
+        hours_before=hours_before,
+        hours_after=after.hours,
+        light=item.light,
+        assumption=item.assumption,
+        facts=edit.facts,
+        remarks=tuple(filter(None, remarks)),
+    )
+    return outcome, saved
+
+
+def _save(item: Loaded, edit: Edit, result: Photo, plan: Plan) -> None:
+    files = item.job.files
+    if "edit" in files:
+        write_result(result, files["edit"], item.mark, plan)
+    if "compare" in files:
+        pair = item.photo or Photo(to_pixels(edit.source)), result
+        row = [photo.shrunk(COMPARE_SIDE).opaque().pixels for photo in pair]
+        sheet = contact_sheet([row], ["before", plan.target.label])
+        write_result(replace(result, pixels=sheet, alpha=None), files["compare"], item.mark, plan)
+    if "steps" in files:
+        frames = list(edit.frames) or [edit.result]
+        picks = torch.linspace(0, len(frames) - 1, min(len(frames), STRIP_PICTURES - 1)).round().long()
+        row = [to_pixels(image) for image in (edit.source, *(frames[pick] for pick in picks))]
+        sheet = contact_sheet([row], ["source", *[""] * (len(row) - 2), plan.target.label])
+        write_result(replace(result, pixels=sheet, alpha=None), files["steps"], item.mark, plan)
+    if "latent" in files and edit.latent is not None:
+        from ticl.editing.latents import save_latent
+
+        save_latent(edit.latent, files["latent"], _generator(plan.settings))
+
+
+def write_result(photo: Photo, path: Path, mark: dict[str, str], plan: Plan) -> None:
+    options = plan.options
+    write_photo(
+        photo,
+        path,
+        mark=mark,
+        keep_gps=options.keep_gps,
+        keep_thumbnail=options.keep_thumbnail,
+        quality=options.quality,
+    )

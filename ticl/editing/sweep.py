@@ -1,0 +1,133 @@
+"""One photo through a span of the day. Loads torch only once the request has been checked."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, cast
+
+import numpy as np
+
+from ticl.clock import format_clock
+from ticl.editing.batch import editor_for
+from ticl.editing.options import RunOptions, changed, in_range, refuse
+from ticl.editing.plan import empty_plan, names_folder
+from ticl.editing.safety import Guard
+from ticl.editing.settings import EditSettings
+from ticl.errors import TiclError, require
+from ticl.images.animation import write_gif, write_page, write_video
+from ticl.images.mask import fit_mask
+from ticl.images.photo import Photo
+from ticl.images.read import read_preview
+from ticl.sun import Light, Target
+
+if TYPE_CHECKING:
+    from ticl.editing.editor import OnStep
+    from ticl.generators.base import Painter
+
+# Frames and longest side by default. The page fades between its frames, so it needs fewer.
+_DEFAULTS = {"video": (144, 1280), "gif": (72, 640), "page": (48, 1280), "folder": (73, 1920)}
+_KINDS = {".mp4": "video", ".mov": "video", ".gif": "gif", ".html": "page", ".htm": "page"}
+_FPS = {"video": 24, "gif": 12}
+_MAX_GIF_PIXELS = 500_000_000  # all frames are held in memory
+
+
+class _Sweeper(Protocol):
+    def sweep(self, photo: Photo, lights: list[Light], on_step: "OnStep | None") -> Iterator["Painter"]: ...
+
+
+@dataclass(frozen=True)
+class Sweep:
+    output: Path
+    times: tuple[str, ...]  # of each frame, HH:MM
+    assumption: str
+
+
+def run_sweep(
+    source: Path,
+    span: tuple[Target, Target],
+    output: str | Path,
+    settings: EditSettings,
+    options: RunOptions,
+    frames: int | None = None,
+    fps: int | None = None,
+    size: int | None = None,
+    on_step: "OnStep | None" = None,
+    on_frame: "OnStep | None" = None,
+) -> Sweep:
+    kind = _kind(output, settings, options, fps)
+    frames = _DEFAULTS[kind][0] if frames is None else in_range("frames", frames)
+    size = _DEFAULTS[kind][1] if size is None else in_range("size", size)
+    fps = _FPS.get(kind, 1) if fps is None else in_range("fps", fps)
+    output, photo = Path(output), read_preview(source, size)
+    if kind == "gif" and frames * photo.size[0] * photo.size[1] > _MAX_GIF_PIXELS:
+        raise TiclError(f"a GIF's frames may hold {_MAX_GIF_PIXELS // 10**6} million pixels; use .mp4")
+    hours, lights, assumption = _moments(span, frames, kind != "folder", options, photo)
+    times = tuple(map(format_clock, hours))
+    names = (
+        f"{index:04d}_{time.replace(':', '')}.{options.format or 'jpg'}" for index, time in enumerate(times)
+    )
+    paths = [output / name for name in names] if kind == "folder" else [output]
+    guard = Guard([source], settings, options)
+    for path in paths:
+        guard.check(path)
+    plan = empty_plan(span[0], settings, options)
+    mask = None if plan.mask is None else fit_mask(plan.mask, photo.size)
+
+    from ticl.editing.finish import write_result
+    from ticl.editing.output import paint_photo
+
+    editor = editor_for(settings)
+
+    def pictures() -> Iterator[Photo]:
+        for done, paint in enumerate(cast(_Sweeper, editor).sweep(photo, lights, on_step), 1):
+            yield paint_photo(paint, photo, editor.guide.device, options.strength, mask)
+            if on_frame:
+                on_frame(done, len(lights))
+
+    if kind == "folder":
+        mark = plan.mark(source)
+        for picture, path, time in zip(pictures(), paths, times, strict=True):
+            write_result(picture, path, mark | {"target": time}, plan)
+    elif kind == "page":
+        note = "light edited with ticl"  # not the assumption, which may tell where the photo was taken
+        flat, original = (picture.opaque().pixels for picture in pictures()), photo.opaque().pixels
+        write_page(flat, output, hours=hours, original=original, title=source.name, note=note)
+    else:
+        write = write_video if kind == "video" else write_gif
+        write((picture.opaque().pixels for picture in pictures()), output, fps)
+    return Sweep(output, times, assumption)
+
+
+def _kind(output: str | Path, settings: EditSettings, options: RunOptions, fps: int | None) -> str:
+    if settings.method != "relight":
+        raise TiclError(f"--sweep is for --method relight, and the method is {settings.method}")
+    kind = "folder" if names_folder(output) else _KINDS.get(Path(output).suffix.lower())
+    if kind is None:
+        raise TiclError(f"a sweep is written as .mp4, .mov, .gif, .html or a folder of frames, not {output}")
+    ignored = ["compare", "progress_strip"]
+    ignored += ["format", "quality", "keep_gps", "keep_thumbnail"] * (kind != "folder")
+    ignored += ["fps"] * (kind not in _FPS)
+    refuse([*changed(options), *["fps"] * (fps is not None)], ignored, f"on a sweep to {output}")
+    if kind == "video":
+        require("video", "av")
+    return kind
+
+
+def _moments(
+    span: tuple[Target, Target], count: int, linger: bool, options: RunOptions, photo: Photo
+) -> tuple[list[float], list[Light], str]:
+    """Rising hours, past 24 after midnight, and their lights. Equal ends mean a whole day."""
+    start, end = span
+    # A named end is a time on the ordinary day, so the whole sweep takes place on that day.
+    day = replace(start, name=start.name or end.name)
+
+    def light(hours: float) -> Light:
+        return options.light_for(replace(day, hours=hours), photo)[0]
+
+    grid = start.hours + np.linspace(0, (end.hours - start.hours) % 24 or 24, 289)
+    # Nearly all change happens in twilight, which even steps would cross in a few frames.
+    twilight = np.exp(-(((np.array([light(hours).elevation for hours in grid]) + 2) / 9) ** 2))
+    density = 1 + 4 * twilight * linger
+    elapsed = np.concatenate([[0], np.cumsum(density[1:] + density[:-1])])
+    hours = np.interp(np.linspace(0, elapsed[-1], count), elapsed, grid).tolist()
+    return hours, list(map(light, hours)), options.light_for(day, photo)[1]

@@ -1,0 +1,73 @@
+"""Frames to a video, a GIF, or a web page with a clock slider. Frames are opaque, 8-bit and of one size."""
+
+import base64
+from collections.abc import Iterable, Sequence
+from importlib import resources
+from pathlib import Path
+
+import jinja2
+import numpy as np
+import pyvips
+from numpy.typing import NDArray
+
+from ticl import __version__
+from ticl.files import atomic_path, write_text
+from ticl.images.read import vips_image
+
+_BT709, _SRGB_CURVE, _LIMITED_RANGE = 1, 13, 1  # FFmpeg's codes
+
+
+def write_video(frames: Iterable[NDArray], path: Path, fps: int) -> None:
+    """H.264 in 4:2:0, which every player shows. It needs even sides, so an odd one gains a pixel."""
+    import av
+
+    with (
+        atomic_path(path) as temporary,
+        temporary.open("w+b") as file,
+        av.open(file, "w", format=path.suffix[1:].lower()) as container,
+    ):
+        container.metadata["comment"] = f"Edited with ticl {__version__}"
+        stream = container.add_stream("libx264", fps, options={"crf": "17", "preset": "veryfast"})
+        codec = stream.codec_context
+        for index, pixels in enumerate(frames):
+            pixels = np.pad(pixels, [(0, pixels.shape[0] % 2), (0, pixels.shape[1] % 2), (0, 0)], "edge")
+            if index == 0:
+                codec.height, codec.width = pixels.shape[:2]
+                codec.pix_fmt, codec.color_range = "yuv420p", _LIMITED_RANGE
+                codec.colorspace, codec.color_primaries, codec.color_trc = _BT709, _BT709, _SRGB_CURVE
+            frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
+            frame = frame.reformat(format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG")
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+
+
+def write_gif(frames: Iterable[NDArray], path: Path, fps: int) -> None:
+    """Loops for ever. Each frame gets its own palette, since no one palette holds both noon and night."""
+    pages = [vips_image(pixels) for pixels in frames]
+    film = pyvips.Image.arrayjoin(pages, across=1).copy()
+    film.set_type(pyvips.GValue.gint_type, "page-height", pages[0].height)
+    film.set_type(pyvips.GValue.gint_type, "loop", 0)
+    film.set_type(pyvips.GValue.array_int_type, "delay", [max(2, round(100 / fps)) * 10] * len(pages))
+    with atomic_path(path) as temporary:
+        film.gifsave_target(pyvips.Target.new_to_file(str(temporary)), effort=3, interpalette_maxerror=0)
+
+
+def write_page(
+    frames: Iterable[NDArray], path: Path, *, hours: Sequence[float], original: NDArray, title: str, note: str
+) -> None:
+    """One file that needs no network. `hours` rise, past 24 if the sweep crosses midnight."""
+    source = resources.files(__package__).joinpath("sweep.html.jinja").read_text(encoding="utf-8")
+    page = jinja2.Template(source, autoescape=True).render(
+        frames=list(map(_data_url, frames)),
+        minutes=[round(hour * 60, 2) for hour in hours],
+        original=_data_url(original),
+        aspect=round(original.shape[1] / original.shape[0], 5),
+        title=title,
+        note=note,
+    )
+    write_text(path, page)
+
+
+def _data_url(pixels: NDArray) -> str:
+    jpeg = vips_image(pixels).jpegsave_buffer(Q=85, optimize_coding=True)
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()

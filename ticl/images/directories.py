@@ -1,0 +1,78 @@
+"""TIFF directories, which EXIF is made of, copied value for value.
+
+Pillow guesses the type of each tag that it writes and mangles UTF-8 names; libvips has no EXIF in TIFFs.
+"""
+
+import mmap
+import struct
+from dataclasses import dataclass
+
+import numpy as np
+
+BYTE, ASCII, SHORT, LONG, RATIONAL, UNDEFINED = 1, 2, 3, 4, 5, 7
+
+# By type: the numbers that a value consists of, and how many of them.
+_LAYOUTS = {1: "B", 2: "B", 3: "H", 4: "I", 5: "II", 7: "B", 8: "h", 9: "i", 10: "ii", 12: "d", 13: "I"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    type: int
+    data: bytes  # little-endian
+
+    @classmethod
+    def of(cls, type: int, *numbers: int) -> "Entry":
+        return cls(type, np.array(numbers, "<" + _LAYOUTS[type][0]).tobytes())
+
+    @property
+    def numbers(self) -> list[int]:
+        """A rational is two of them."""
+        return np.frombuffer(self.data, "<" + _LAYOUTS[self.type][0]).tolist()
+
+
+Directory = dict[int, Entry]
+
+
+def read_directory(tiff: bytes | mmap.mmap, wanted: set[int], pointer: Entry | None = None) -> Directory:
+    """The first directory, or the one that `pointer` leads to. Damage ends it early: cameras write much."""
+    order, entries = "<" if tiff[:2] == b"II" else ">", {}
+    try:
+        magic, first = struct.unpack_from(order + "HI", tiff, 2)
+        start = int(pointer.numbers[0]) if pointer else first
+        for index in range(struct.unpack_from(order + "H", tiff, start)[0] if magic == 42 else 0):
+            position = start + 2 + 12 * index
+            tag, type, count, offset = struct.unpack_from(order + "HHII", tiff, position)
+            if tag in wanted and type in _LAYOUTS:
+                size = count * struct.calcsize(_LAYOUTS[type])
+                offset = offset if size > 4 else position + 8
+                if size <= min(len(tiff) - offset, 16384):  # all of a JPEG's EXIF must fit in 64 kB
+                    numbers = np.frombuffer(tiff[offset : offset + size], order + _LAYOUTS[type][0])
+                    entries[tag] = Entry(type, numbers.astype(numbers.dtype.newbyteorder("<")).tobytes())
+    except (struct.error, IndexError):
+        pass
+    return entries
+
+
+def write_directories(main: Directory, nested: dict[int, Directory]) -> bytes:
+    """A little-endian TIFF header and `main`, which points to each of `nested` that is not empty."""
+    nested = {tag: directory for tag, directory in nested.items() if directory}
+    header = struct.pack("<2sHI", b"II", 42, 8)
+    main, rest = main | dict.fromkeys(nested, Entry.of(LONG, 0)), b""
+    end_of_main = 8 + len(_encode(main, 8))
+    for tag, directory in nested.items():
+        main[tag] = Entry.of(LONG, end_of_main + len(rest))
+        rest += _encode(directory, end_of_main + len(rest))
+    return header + _encode(main, 8) + rest
+
+
+def _encode(directory: Directory, start: int) -> bytes:
+    table, values = struct.pack("<H", len(directory)), b""
+    values_start = start + 2 + 12 * len(directory) + 4
+    for tag, entry in sorted(directory.items()):
+        inline = entry.data
+        if len(inline) > 4:
+            inline = struct.pack("<I", values_start + len(values))
+            values += entry.data + bytes(len(entry.data) % 2)
+        count = len(entry.data) // struct.calcsize(_LAYOUTS[entry.type])
+        table += struct.pack("<HHI4s", tag, entry.type, count, inline)
+    return table + bytes(4) + values

@@ -1,0 +1,26 @@
+"""Masks that mark part of a photo."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ticl.errors import TiclError
+from ticl.images.photo import Photo
+
+
+def mask_of(picture: Photo) -> NDArray[np.uint8]:
+    """[H, W], 255 where the picture is opaque or, if it is opaque all over, white."""
+    picture = picture.eight_bit()
+    mask = picture.pixels.max(axis=2) if picture.alpha is None else picture.alpha
+    return mask * np.uint8(255) if mask.max() == 1 else mask  # segmentation tools write 0 and 1
+
+
+def fit_mask(mask: NDArray, size: tuple[int, int]) -> NDArray:
+    """Scaled to `size`. Another shape means a mask that was drawn for another photo."""
+    height, width = size
+    if abs(mask.shape[0] * width / (mask.shape[1] * height) - 1) > 0.02:
+        raise TiclError(
+            f"the mask is {mask.shape[1]} × {mask.shape[0]}, another shape than the photo's {width} × {height}"
+        )
+    method = cv2.INTER_AREA if width < mask.shape[1] else cv2.INTER_LINEAR
+    return mask if mask.shape == size else cv2.resize(mask, (width, height), interpolation=method)
