@@ -2,19 +2,26 @@
 
 import functools
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ticl.clock import circular_median, class_centres, expected_gap, format_clock
 from ticl.devices import pick_device
 from ticl.estimation.head import Head
 from ticl.estimation.head_file import load_head
-from ticl.features.backbones import PREVIEW_SIDE
-from ticl.features.clip import load_clip
-from ticl.images.photo import Photo
+from ticl.features.backbones import PREVIEW_SIDE, load_backbone
 from ticl.sun import Light
+
+if TYPE_CHECKING:
+    from ticl.images.photo import Photo
+
+
+def spread_minutes(probabilities: ArrayLike) -> NDArray[np.float64]:
+    """The expected error of the circular median of distributions [..., C]."""
+    return 60 * expected_gap(probabilities, np.arange(288) / 12).min(axis=-1)
 
 
 @dataclass(frozen=True)
@@ -27,8 +34,7 @@ class Estimate:
     def of(cls, probabilities: ArrayLike) -> "Estimate":
         """From one row of `Head.probabilities`, on the CPU."""
         weights = np.asarray(probabilities, dtype=np.float64)
-        hours = float(circular_median(weights))
-        return cls(hours, 60 * float(expected_gap(weights, [hours])[0]), tuple(weights.tolist()))
+        return cls(float(circular_median(weights)), float(spread_minutes(weights)), tuple(weights.tolist()))
 
     @property
     def time(self) -> str:
@@ -53,9 +59,19 @@ def _default_head() -> Head:
 
 
 @torch.no_grad()
-def estimate(photo: Photo, head: Head | None = None, device: str | torch.device | None = None) -> Estimate:
+def estimate(photo: "Photo", head: Head | None = None, device: str | torch.device | None = None) -> Estimate:
     """Models stay loaded between calls."""
     head = head or _default_head()
-    clip = load_clip(head.backbone, pick_device(device), head.preprocessing)
-    features = clip.embed_images(torch.from_numpy(photo.preview(PREVIEW_SIDE)))
+    backbone = load_backbone(head.backbone, pick_device(device), head.preprocessing)
+    features = backbone.embed_prepared(backbone.prepare(torch.from_numpy(photo.preview(PREVIEW_SIDE))))
     return Estimate.of(head.probabilities(features.to(head.classes.device))[0].cpu())
+
+
+@torch.no_grad()
+def estimate_text(text: str, head: Head | None = None, device: str | torch.device | None = None) -> Estimate:
+    """The hours that a phrase such as "breakfast" suggests."""
+    from ticl.features.clip import load_clip
+
+    head = head or _default_head()
+    features = load_clip(head.backbone, pick_device(device), head.preprocessing).embed_texts([text])
+    return Estimate.of(head.text_probabilities(features.to(head.classes.device))[0].cpu())

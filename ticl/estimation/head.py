@@ -58,6 +58,12 @@ class Head(nn.Module):
     def probabilities(self, features: Tensor) -> Tensor:
         return (self.scale * self.embed(features) @ self.classes.T).softmax(dim=-1)
 
+    def text_probabilities(self, features: Tensor) -> Tensor:
+        """The paper compares CLIP text features with the classes directly. A centred adaptor knows text."""
+        if self.adaptor.centred:
+            return self.probabilities(features)
+        return (self.scale * F.normalize(features, dim=-1) @ self.classes.T).softmax(dim=-1)
+
     def embed_hours(self, hours: Sequence[float]) -> Tensor:
         """Unit embeddings [N, D], blended between neighbouring classes so that any minute has its own."""
         count = len(self.classes)

@@ -1,6 +1,7 @@
 """The paper's time encoder: a class, as a one-hot vector or a code of its clock time, to an embedding."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -12,14 +13,17 @@ _CODE_WIDTH = 512
 
 
 class TimeEncoder(nn.Module):
-    """Gives the embeddings of all classes at once, [C, dim]. Parameter names follow the authors' files."""
+    """Gives the embeddings of all classes at once, [C, dim]. Parameter names follow the authors' files.
+
+    With the encoding "none" it is one linear layer on the one-hot: a free vector per class.
+    """
 
     def __init__(self, classes: int, dim: int, encoding: str = "one-hot") -> None:
         super().__init__()
         self.code = _CODES[encoding](classes)
         width = self.code().shape[1]
         self.capsule = nn.Sequential()
-        for hidden, dropout in _HIDDEN:
+        for hidden, dropout in () if encoding == "none" else _HIDDEN:
             self.capsule.extend(
                 [nn.Linear(width, hidden), nn.BatchNorm1d(hidden), nn.ReLU(), nn.Dropout(dropout)]
             )
@@ -66,8 +70,13 @@ def _hour_and_minute(classes: int) -> Tensor:
     return torch.stack([hours.floor() / 24, hours.frac()], dim=1)
 
 
-_CODES = {
-    "one-hot": lambda classes: _Fixed(torch.eye(classes)),
+def _one_hot(classes: int) -> nn.Module:
+    return _Fixed(torch.eye(classes))
+
+
+_CODES: dict[str, Callable[[int], nn.Module]] = {
+    "one-hot": _one_hot,
+    "none": _one_hot,
     "rff": _random_fourier,
     "time2vec": _Time2Vec,
 }

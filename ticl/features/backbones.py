@@ -36,10 +36,12 @@ def check_backbone(name: str) -> None:
 
 
 def load_backbone(name: str, device: "torch.device", preprocessing: str = "clip") -> Backbone:
-    """`preprocessing` applies to CLIP. The others squash to 224 and use ImageNet's statistics."""
+    """`preprocessing` applies to CLIP; the others have one each."""
+    import torch.nn.functional as F
+
     from ticl.features.clip import load_clip
     from ticl.features.dino import load_dino
-    from ticl.features.resnet import load_resnet
+    from ticl.features.resnet import centre_crop, load_resnet, resized
 
     check_backbone(name)
     if is_clip(name):
@@ -47,23 +49,8 @@ def load_backbone(name: str, device: "torch.device", preprocessing: str = "clip"
         return Backbone(clip.prepare, clip.embed_prepared)
     if name == DINO:
         dino = load_dino(device)
-        return Backbone(lambda images: _squash(images.to(device)), lambda images: dino(images)[0])
-    return imagenet_backbone(load_resnet(name).to(device), device)
-
-
-def imagenet_backbone(network: "Callable[[Tensor], Tensor]", device: "torch.device") -> Backbone:
-    return Backbone(lambda images: imagenet_normalise(_squash(images.to(device))), network)
-
-
-def imagenet_normalise(images: "Tensor") -> "Tensor":
-    from ticl.features.clip import IMAGENET_MEAN, IMAGENET_STD
-
-    return (images - images.new_tensor(IMAGENET_MEAN)[:, None, None]) / images.new_tensor(IMAGENET_STD)[
-        :, None, None
-    ]
-
-
-def _squash(images: "Tensor") -> "Tensor":
-    import torch.nn.functional as F
-
-    return F.interpolate(images, (224, 224), mode="bilinear", antialias=True)
+        return Backbone(
+            lambda images: F.interpolate(images.to(device), (224, 224), mode="bicubic", antialias=True),
+            lambda images: dino(images)[0],
+        )
+    return Backbone(lambda images: centre_crop(resized(images.to(device))), load_resnet(name).to(device))

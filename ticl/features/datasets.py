@@ -1,11 +1,12 @@
 """Photos with known local times: TOC's JSON, a CSV, or a folder with EXIF. Loads no torch."""
 
 import datetime as dt
+import functools
 import json
 import os
 import re
 import zoneinfo
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -17,6 +18,8 @@ from ticl.clock import parse_clock
 from ticl.errors import TiclError, require
 from ticl.sun import Place
 from ticl.tables import Row, parse_moment, parse_number, parse_offset, read_table, read_text, write_csv
+
+HEADER = ("file", "local_time", "date", "utc_offset", "latitude", "longitude", "group")
 
 _FILE = {"file": ["ground_path", "path", "filename", "image", "image_file", "photo"]}
 _OPTIONAL = {
@@ -90,17 +93,24 @@ def read_dataset(source: Path, images: Path | None = None) -> Dataset:
 
 
 def write_dataset(path: Path, samples: Iterable[Sample]) -> None:
-    """A CSV that `read_dataset` reads back, with file names relative to it."""
-    folder = path.parent.resolve()
+    """A CSV that `read_dataset` reads back."""
+    write_csv(path, HEADER, dataset_rows(samples, path.parent))
 
-    def cells(sample: Sample) -> tuple[object, ...]:
-        file = Path(os.path.relpath(sample.file.resolve(), folder)).as_posix()
+
+def dataset_rows(samples: Iterable[Sample], folder: Path) -> Iterator[tuple[object, ...]]:
+    """The cells under `HEADER`, with file names relative to `folder`."""
+    start = folder.resolve()
+
+    @functools.cache
+    def relative(parent: Path) -> Path:
+        real = parent.resolve()
+        return Path(os.path.relpath(real, start)) if real.drive == start.drive else real
+
+    for sample in samples:
+        file = (relative(sample.file.parent) / sample.file.name).as_posix()
         clock = (dt.datetime.min + dt.timedelta(seconds=round(sample.hours * 3600))).time()
         place = (sample.place.latitude, sample.place.longitude) if sample.place else (None, None)
-        return file, clock, sample.date, sample.utc_offset, *place, sample.group
-
-    header = ("file", "local_time", "date", "utc_offset", "latitude", "longitude", "group")
-    write_csv(path, header, map(cells, samples))
+        yield file, clock, sample.date, sample.utc_offset, *place, sample.group
 
 
 def _collect(source: Path, entries: Iterable[T], to_sample: Callable[[T], Sample]) -> Dataset:

@@ -1,0 +1,109 @@
+"""`ticl evaluate`."""
+
+import json
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ticl.cli.app import err, new_app, out
+from ticl.cli.options import AsJson, Device, counting
+from ticl.cli.timed_photos import DatasetPath, Images, report_problems
+from ticl.errors import require
+
+app = new_app()
+
+_COLUMNS = {
+    "error": ("Error (min)", ".0f"),
+    "argmax_error": ("Argmax error", ".0f"),
+    "within_hour": ("Within 1 h", ".1%"),
+    "top1": ("Top-1", ".1%"),
+    "top3": ("Top-3", ".1%"),
+    "top5": ("Top-5", ".1%"),
+    "month_top1": ("Month or season", ".1%"),
+    "calibration_error": ("ECE", ".3f"),
+    "spread": ("Spread (min)", ".0f"),
+}
+
+
+@app.command()
+def evaluate(
+    dataset: DatasetPath,
+    heads: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            exists=True, dir_okay=False, help="Heads or regressors.  [default: the packaged head]"
+        ),
+    ] = None,
+    more_heads: Annotated[
+        list[Path] | None, typer.Option("--head", exists=True, dir_okay=False, help="The same, as an option.")
+    ] = None,
+    images: Images = None,
+    zero_shot: Annotated[bool, typer.Option("--zero-shot", help="Add a row for untrained CLIP.")] = False,
+    neighbours: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, metavar="DATASET", help="Also answer with the time of the nearest of these photos."
+        ),
+    ] = None,
+    plots: Annotated[
+        Path | None,
+        typer.Option(file_okay=False, help="A folder for confusion, calibration and t-SNE plots."),
+    ] = None,
+    as_json: AsJson = False,
+    device: Device = None,
+) -> None:
+    """Score time estimators on photos with known times."""
+    if plots:
+        require("research", "matplotlib")
+    from ticl.features.datasets import read_dataset
+    from ticl.tables import markdown_table
+
+    photos = read_dataset(dataset, images)
+    known = read_dataset(neighbours, images) if neighbours else None
+    from ticl.devices import pick_device
+    from ticl.estimation.head_file import load_estimator
+    from ticl.evals.time_evaluation import evaluate
+
+    paths = [*(heads or ()), *(more_heads or ())]
+    unique_stems = len({path.stem for path in paths}) == len(paths)
+    models = {path.stem if unique_stems else str(path): load_estimator(path) for path in paths}
+    models = models or {"default head": load_estimator()}
+    if zero_shot:
+        from ticl.estimation.zero_shot import zero_shot_head
+
+        models = {"zero-shot CLIP": zero_shot_head(pick_device(device))} | models
+    with counting("embedding") as on_progress:
+        evaluation = evaluate(photos, models, known, device, on_progress)
+
+    count = len(evaluation.results[0].dataset.samples)
+    rows = [(name, asdict(scores)) for name, scores in evaluation.rows]
+    if as_json:
+        for name, scores in rows:
+            out.print(json.dumps({"estimator": name, "photos": count} | scores))
+    else:
+        columns = {
+            key: column for key, column in _COLUMNS.items() if any(row[key] is not None for _, row in rows)
+        }
+        cells = [
+            [
+                name,
+                *(None if row[key] is None else format(row[key], spec) for key, (_, spec) in columns.items()),
+            ]
+            for name, row in rows
+        ]
+        out.print(
+            markdown_table([f"{count} photos", *(title for title, _ in columns.values())], cells), end=""
+        )
+    if plots:
+        from ticl.evals.time_plots import write_plots
+
+        for number, result in enumerate(evaluation.results, start=1):
+            path = plots / (re.sub(r"\W+", "-", f"{number} {result.name}") + ".plots.png")
+            write_plots(result, path)
+            err.print(f"wrote {path}")
+    for note in evaluation.notes:
+        err.print(f"note: {note}")
+    report_problems(evaluation.problems)

@@ -1,0 +1,46 @@
+"""What `ticl dataset check` writes: a review page, the flags and the split."""
+
+import base64
+from pathlib import Path
+
+import cv2
+import jinja2
+import numpy as np
+
+from ticl.clock import class_of, format_clock
+from ticl.features.curation import OUTLIER, Curation, Flag
+from ticl.features.datasets import write_dataset
+from ticl.features.split import Split
+from ticl.files import write_text
+from ticl.images.read import read_preview
+from ticl.tables import write_csv
+
+_MOST_SHOWN = 500  # for each reason
+
+
+def write_review(folder: Path, curation: Curation, split: Split) -> None:
+    write_dataset(folder / "train.csv", split.train)
+    write_dataset(folder / "test.csv", split.test)
+    rows = (
+        (one.sample.file, format_clock(one.sample.hours), one.reason, one.detail) for one in curation.flags
+    )
+    write_csv(folder / "flagged.csv", ("file", "local_time", "reason", "detail"), rows)
+
+    reasons: dict[str, list[Flag]] = {}
+    for flag in curation.flags:
+        reasons.setdefault(flag.reason, []).append(flag)
+    counts = [
+        np.bincount(class_of([one.hours for one in side]), minlength=24) for side in (split.train, split.test)
+    ]
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("ticl.features", ""), autoescape=True)
+    environment.filters |= {"clock": format_clock, "thumbnail": _thumbnail}
+    page = environment.get_template("review.html").render(
+        curation=curation, split=split, reasons=reasons, counts=counts, most=_MOST_SHOWN, outlier=OUTLIER
+    )
+    write_text(folder / "review.html", page)
+
+
+def _thumbnail(file: Path) -> str:
+    pixels = read_preview(file, 200).opaque().pixels
+    _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 75])
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg.tobytes()).decode()
