@@ -1,0 +1,37 @@
+"""Small trained networks on disk: safetensors, with their settings as JSON in the header."""
+
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from ticl.errors import TiclError
+from ticl.files import atomic_path
+
+VERSION = 1
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+def save_network(network: nn.Module, path: Path, kind: str, settings: Mapping[str, Any]) -> None:
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
+    with atomic_path(path) as temporary:
+        save_file(tensors, temporary, {f"ticl-{kind}": json.dumps({"version": VERSION, **settings})})
+
+
+def load_network(path: Path, kind: str, build: Callable[..., Network]) -> Network:
+    """`build` gets the saved settings as keywords. The result is frozen and on the CPU."""
+    try:
+        with safe_open(path, "pt") as file:
+            settings = json.loads(file.metadata()[f"ticl-{kind}"])
+        if (version := settings.pop("version")) > VERSION:
+            raise TiclError(f"{path} has format version {version}: update ticl, which reads {VERSION}")
+        network = build(**settings)
+        network.load_state_dict(load_file(path))
+    except (SafetensorError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        raise TiclError(f"{path} is not a whole model from `ticl {kind} train`") from error
+    return network.eval().requires_grad_(False)

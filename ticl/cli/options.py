@@ -1,0 +1,35 @@
+"""Options and checks that several commands share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ticl.cli.app import progress_bar
+from ticl.errors import TiclError
+
+Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1 or mps.")]
+HeadFile = Annotated[
+    Path | None, typer.Option(exists=True, dir_okay=False, help="A head from `ticl train`, or the authors'.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
+ModelOutput = Annotated[
+    Path, typer.Option("--output", "-o", dir_okay=False, help="The .safetensors file to write.")
+]
+
+
+def check_model_output(output: Path, *inputs: Path | None) -> None:
+    if output.suffix != ".safetensors":
+        raise TiclError(f"{output} must end in .safetensors")
+    if output.resolve() in (path.resolve() for path in inputs if path):
+        raise TiclError(f"{output} is an input; write to another file")
+
+
+@contextmanager
+def counting(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A progress bar, as a callback that takes the count done and the total."""
+    with progress_bar() as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,131 @@
+"""The photo index on disk, and keeping it up to date. Reading it loads no torch."""
+
+import hashlib
+import json
+import zipfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ticl.errors import TiclError
+from ticl.features.cache import OnProgress, cached_features
+from ticl.files import atomic_path
+
+if TYPE_CHECKING:
+    from ticl.estimation.head import Head
+
+VERSION = 1
+_SPACES = ("content", "time", "hours")
+_NARROW = 64  # neighbours in so few dimensions are too close for half precision to rank
+
+
+@dataclass(frozen=True)
+class Index:
+    files: list[str]  # absolute
+    stamps: list[str]  # how each file stood when it was embedded
+    vectors: dict[str, NDArray]  # as `embed` gives them, one row per file
+    head: str | None  # its path, or None for the default one
+    head_hash: str
+
+    def save(self, path: Path) -> None:
+        record = {"version": VERSION} | {key: value for key, value in vars(self).items() if key != "vectors"}
+        arrays = {"record": np.frombuffer(json.dumps(record).encode(), np.uint8), **self.vectors}
+        with atomic_path(path) as temporary, temporary.open("wb") as file:
+            np.savez(file, allow_pickle=False, **arrays)
+
+
+@dataclass(frozen=True)
+class Update:
+    total: int
+    added: int
+    changed: int
+    removed: int
+    problems: list[str]  # one line for each file that could not be read
+
+
+def load_index(path: Path) -> Index:
+    try:
+        with np.load(path) as arrays:
+            record = json.loads(arrays["record"].tobytes())
+            if (version := record.pop("version")) > VERSION:
+                raise TiclError(f"{path} has format version {version}: update ticl, which reads {VERSION}")
+            return Index(vectors={space: arrays[space] for space in _SPACES}, **record)
+    except (EOFError, IsADirectoryError, LookupError, TypeError, ValueError, zipfile.BadZipFile) as error:
+        raise TiclError(f"{path} is not a whole index from `ticl index`") from error
+
+
+def update_index(
+    photos: Iterable[str | Path],
+    path: Path,
+    head: Path | None = None,
+    device: str | None = None,
+    on_progress: OnProgress | None = None,
+) -> Update:
+    """Add `photos`, files or folders, to the index at `path`.
+
+    Photos that it already holds stay for as long as they exist, and are embedded again only if they or the
+    head have changed. Without `head`, an existing index keeps its own.
+    """
+    from ticl.images.find import find_images
+
+    old = load_index(path) if path.exists() else Index([], [], {}, None, "")
+    rows = {file: row for row, file in enumerate(old.files)}
+    named = [str(file.resolve()) for file in find_images(photos)]
+    stamps = {file: stamp for file in rows if (stamp := stamp_of(file))} | {
+        file: stamp_of(file) for file in named
+    }
+
+    head_path = str(head.resolve()) if head else old.head
+    model, head_hash = load_hashed_head(head_path)
+    current = old.stamps if head_hash == old.head_hash else [None] * len(rows)
+    kept = {file: rows[file] for file in stamps if file in rows and stamps[file] == current[rows[file]]}
+    stale = [file for file in stamps if file not in kept]
+    found = cached_features([*map(Path, stale)], model.backbone, model.preprocessing, device, on_progress)
+    fresh = [stale[position] for position in found.kept]
+    if not (files := [*kept, *fresh]):
+        raise TiclError(
+            f"no photo could be indexed: {found.problems[0] if found.problems else 'none is left'}"
+        )
+
+    parts = [{space: old.vectors[space][list(kept.values())] for space in _SPACES}] if kept else []
+    parts += [embed(model, found.vectors)] if fresh else []
+    vectors = {space: np.concatenate([part[space] for part in parts]) for space in _SPACES}
+    Index(files, [stamps[file] for file in files], vectors, head_path, head_hash).save(path)
+    changed = sum(file in rows for file in fresh)
+    return Update(len(files), len(fresh) - changed, changed, len(rows) - len(kept) - changed, found.problems)
+
+
+def embed(head: "Head", features: NDArray) -> dict[str, NDArray]:
+    """From CLIP features: unit CLIP (`content`) and TICL (`time`) embeddings, and class probabilities."""
+    import torch
+    import torch.nn.functional as F
+
+    with torch.no_grad():
+        tensor = torch.from_numpy(features)
+        time = head.embed(tensor)
+        return {
+            "content": F.normalize(tensor, dim=1).half().numpy(),
+            "time": (time.half() if time.shape[1] > _NARROW else time).numpy(),
+            "hours": head.probabilities(tensor).numpy(),
+        }
+
+
+def load_hashed_head(path: str | None) -> "tuple[Head, str]":
+    """The hash tells when a head has been retrained, or the default one replaced by an upgrade."""
+    from ticl.estimation.head_file import DEFAULT_HEAD, load_head
+
+    file = Path(path or DEFAULT_HEAD)
+    return load_head(file), hashlib.sha256(file.read_bytes()).hexdigest()
+
+
+def stamp_of(file: str) -> str:
+    """Differs once the file is edited, and is empty once it is gone."""
+    try:
+        status = Path(file).stat()
+    except OSError:
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

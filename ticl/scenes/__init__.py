@@ -1,0 +1,1 @@
+"""Scene classification of videos from TICL embeddings of their frames."""

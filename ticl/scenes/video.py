@@ -1,0 +1,64 @@
+"""Evenly spaced frames of a video file."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ticl.errors import TiclError, require
+from ticl.features.backbones import PREVIEW_SIDE
+
+SUFFIXES = frozenset(
+    {".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts"}
+    | {".webm", ".wmv"}
+)
+
+
+def find_videos(paths: Iterable[Path]) -> list[Path]:
+    """Files as named, and folders searched to any depth without their hidden parts."""
+    found = []
+    for path in paths:
+        path.stat()
+        inside = [
+            file
+            for file in sorted(path.rglob("*"))
+            if file.suffix.lower() in SUFFIXES
+            and not any(part.startswith(".") for part in file.relative_to(path).parts)
+        ]
+        if path.is_dir() and not inside:
+            raise TiclError(f"{path} holds no videos")
+        found += inside or [path]
+    return found
+
+
+def read_frames(path: Path, count: int) -> list[NDArray[np.uint8]]:
+    """The middle frame of each of `count` equal parts: upright RGB, at most `PREVIEW_SIDE` long.
+
+    A video with fewer frames than that repeats them.
+    """
+    require("video", "av")
+    import av
+
+    name = str(path.absolute())  # so that FFmpeg cannot take it for a URL
+    frames: list[NDArray[np.uint8]] = []
+    try:
+        # Headers often lack the frame count or overstate it, and packets can be counted without decoding.
+        with av.open(name, metadata_errors="ignore") as container:
+            if not container.streams.video:
+                raise TiclError(f"{path} has no video track")
+            total = sum(packet.size > 0 and not packet.is_discard for packet in container.demux(video=0))
+        wanted = ((np.arange(count) + 0.5) * total / count).astype(int).tolist()
+        with av.open(name, metadata_errors="ignore") as container:
+            container.streams.video[0].thread_type = "AUTO"
+            for position, frame in enumerate(container.decode(video=0)):
+                if repeats := wanted.count(position):
+                    scale = min(1, PREVIEW_SIDE / max(frame.width, frame.height))
+                    width, height = (max(1, round(side * scale)) for side in (frame.width, frame.height))
+                    pixels = frame.reformat(width, height, "rgb24", interpolation="AREA").to_ndarray()
+                    frames += [np.rot90(pixels, round(frame.rotation / 90)).astype(np.uint8, "C")] * repeats
+                if len(frames) == count:
+                    return frames
+    except av.FFmpegError as error:
+        raise TiclError(f"{path} cannot be read as a video: {error.strerror}") from error
+    raise TiclError(f"{path} is damaged: its frames end early")
