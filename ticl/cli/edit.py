@@ -48,7 +48,7 @@ def _flag(group: str, name: str, help: str) -> Any:
 @app.command(cls=_Grouped, no_args_is_help=True, context_settings={"help_option_names": ["-h", "--help"]})
 def edit(
     context: typer.Context,
-    inputs: Annotated[list[str] | None, typer.Argument(metavar="PHOTO...", hidden=True)] = None,
+    inputs: Annotated[list[str] | None, typer.Argument(metavar="PHOTO", hidden=True)] = None,
     target: Annotated[str | None, _option(
         _LIGHT, "TIME", "22:00, 10pm, 22h, sunrise, noon, golden hour, sunset, blue hour, night.",
         "--target", "-t")] = None,

@@ -54,7 +54,7 @@ def distinct_names(photos: dict[Path, Path], beside: bool, format: str | None) -
             names.update(group)
             continue
         folders = [photo.absolute().parent.parts for photo, _ in group]
-        shared = len(os.path.commonprefix(folders))
+        shared = len(os.path.commonprefix(folders))  # noqa: RUF071 (these are tuples of names)
         for (photo, name), folder in sorted(zip(group, folders, strict=True)):
             stem, count = "_".join([*(part.strip(":\\/") for part in folder[shared:]), photo.stem]), 1
             name = name.with_stem(stem)

@@ -47,12 +47,10 @@ class RunOptions:
         light, assumption = target.resolve(date, place, offset)
         if self.sets_the_sun and assumption == ORDINARY_DAY:
             if target.name:
-                raise TiclError(
-                    f"{target.name} is the same light on any date at any place; give a clock time"
-                )
+                raise TiclError(f"{target.name} is the same light anywhere on any date; give a clock time")
             missing = [name for name, value in (("date", date), ("place", place)) if value is None]
             raise TiclError(
-                f"the sun's position needs a date and a place, and the picture has no {' or '.join(missing)}; "
+                f"the sun's position needs a date and a place, and there is no {' or '.join(missing)}; "
                 f"add {' and '.join(map(flag, missing))}"
             )
         return light, assumption

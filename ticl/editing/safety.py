@@ -19,11 +19,12 @@ class Guard:
         self._force = options.force
 
     def check(self, path: Path, reason: str = "already exists") -> None:
-        if path.is_dir():
+        real = Path(os.path.realpath(path))  # new/../photo.jpg exists as soon as its folder is made
+        if real.is_dir():
             raise TiclError(f"{path} is a folder")
-        if path.exists() and _identity(path) in self._inputs:
+        if real.exists() and _identity(real) in self._inputs:
             raise TiclError(f"{path} is an input, and inputs are never overwritten; choose another -o")
-        if os.path.lexists(path) and not self._force:
+        if (real.exists() or path.is_symlink()) and not self._force:
             raise TiclError(f"{path} {reason}; add --force to replace it, or choose another -o")
         folder = next(parent for parent in path.absolute().parents if parent.exists())
         if not (folder.is_dir() and os.access(folder, os.W_OK)):

@@ -20,7 +20,7 @@ def fit_mask(mask: NDArray, size: tuple[int, int]) -> NDArray:
     height, width = size
     if abs(mask.shape[0] * width / (mask.shape[1] * height) - 1) > 0.02:
         raise TiclError(
-            f"the mask is {mask.shape[1]} × {mask.shape[0]}, another shape than the photo's {width} × {height}"
+            f"the mask is {mask.shape[1]} × {mask.shape[0]}, not the shape of the {width} × {height} photo"
         )
     method = cv2.INTER_AREA if width < mask.shape[1] else cv2.INTER_LINEAR
     return mask if mask.shape == size else cv2.resize(mask, (width, height), interpolation=method)

@@ -1,0 +1,70 @@
+"""A stand-in editor, so that these tests see exactly what the command does around any editor."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+
+def gain(light):
+    return 0.6 + 0.4 * min(1, max(-1, light.elevation / 18))
+
+
+class Dimmer:
+    """Darkens a picture as the sun goes down."""
+
+    batch_size = 2
+
+    def __init__(self, guide, log):
+        self.guide, self.log = guide, log
+
+    def edit(self, requests, on_step=None):
+        self.log.requests += requests
+        return [self._edit(request) for request in requests]
+
+    def _edit(self, request):
+        import torch
+
+        from ticl.editing.editor import Edit
+
+        seeded, factor = isinstance(request.source, int), gain(request.light)
+        source = torch.full((1, 3, 16, 16), 0.8) if seeded else torch.from_numpy(request.source.preview(32))
+        paint = None if seeded else lambda rows, top: rows * factor
+        frames = [source * step for step in np.linspace(1, factor, 20)] * request.keep_frames
+        return Edit(source, source * factor, paint, frames=frames, facts={"gain": factor})
+
+    def sweep(self, photo, lights, on_step=None):
+        return (lambda rows, top, light=light: rows * gain(light) for light in lights)
+
+
+@pytest.fixture
+def editor(tiny_models, monkeypatch, tmp_path):
+    """Records the settings of each load and every request. The test runs in an empty folder."""
+    from ticl.editing import batch, methods
+
+    log = SimpleNamespace(loads=[], requests=[])
+
+    def load(settings):
+        log.loads.append(settings)
+        return Dimmer(methods.load_guide(settings), log)
+
+    monkeypatch.setattr(methods, "load_editor", load)
+    monkeypatch.chdir(tmp_path)
+    batch.editor_for.cache_clear()
+    yield log
+    batch.editor_for.cache_clear()
+
+
+@pytest.fixture
+def photo(tmp_path):
+    """`photo("a/b.png")` writes a bright picture, different each time, and gives its pixels."""
+    random = np.random.default_rng(0)
+
+    def write(name, shape=(48, 64, 3), **options):
+        pixels = random.integers(150, 250, shape, np.uint8)
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(tmp_path / name, **options)
+        return pixels
+
+    return write
