@@ -29,7 +29,7 @@ from ticl.generators.diffusion.step import bind, working_size
 from ticl.images.photo import Photo
 from ticl.sun import Light
 
-STEPS, LEARNING_RATE, WEIGHTS = 10, 0.02, Weights(ticl=1.0, clip=0.0, l2=0.0)
+STEPS, LEARNING_RATE, WEIGHTS = 10, 0.02, Weights(ticl=1.0, clip=0.0, l2=0.0)  # the paper's
 NOISE = 0.5
 
 Key = TypeVar("Key", bound=Hashable)
@@ -42,7 +42,6 @@ class _Job:
     photo: Photo
     target: Light
     keep_frames: bool
-    features: Tensor
     source: Estimate
 
 
@@ -96,7 +95,7 @@ class DiffusionEditor:
                 raise TiclError("--method diffusion edits photos; seeds need --method stylegan")
             features = self.guide.features([torch.from_numpy(request.source.preview(PREVIEW_SIDE))])
             source = Estimate.of(self.guide.head.probabilities(features)[0].cpu())
-            jobs.append(_Job(request.source, request.light, request.keep_frames, features, source))
+            jobs.append(_Job(request.source, request.light, request.keep_frames, source))
         return jobs
 
     def _backend(self, job: _Job) -> Backend:
@@ -131,12 +130,6 @@ class DiffusionEditor:
         photos = torch.cat([_resized(job.photo, size) for job in jobs]).to(self.guide.device)
         step = bind(networks, photos, embed(prompts), settings.noise or NOISE, settings.seed)
         render = torch.no_grad()(step.render)
-
-        weights, text_term = WEIGHTS.overridden_by(settings), None
-        if weights.clip:
-            text_term = self.guide.directional_term(
-                torch.cat([job.features for job in jobs]), sources, targets
-            )
         frames: list[Tensor] = []
 
         def after_step(done: int, embeddings: Tensor) -> None:
@@ -144,7 +137,7 @@ class DiffusionEditor:
                 frames.append(render(embeddings))
             report(done)
 
-        objective = self.guide.objective(step, targets, weights, text_term)
+        objective = self.guide.objective(step, targets, WEIGHTS)
         embeddings = optimise(objective, step.start, self.schedule, after_step)
         results = frames[-1] if frames else render(embeddings)
         if not results.isfinite().all():
@@ -172,15 +165,17 @@ def load_editor(settings: EditSettings, guide: Guide) -> Editor:
     folder = functools.cache(find_folder)
 
     def load(backend: Backend) -> Networks:
-        if file := backend.fetch_translator():
+        try:
+            file = backend.fetch_translator()
+        except TiclError as error:
+            raise TiclError(f"{error}; or use --generator sd-turbo, which does without it") from error
+        if file:
             return load_cyclegan_turbo(folder(backend.base), file, backend.direction, guide.device)
         return load_sd_turbo(folder(backend.base), guide.device)
 
     editor = DiffusionEditor(settings, guide, load, lambda base, text: embed_prompt(folder(base), text))
-    # Missing files should stop the run before the first photo.
+    # Every back end needs this folder, so a missing one stops the run before the first photo.
     folder(editor.named.base if editor.named else settings.base or SD_TURBO.name)
-    if editor.named:
-        editor.named.fetch_translator()
     return editor
 
 

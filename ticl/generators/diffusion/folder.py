@@ -59,7 +59,7 @@ def _from_hub(member: HubFile) -> Path:
     except TiclError as error:
         raise TiclError(
             f"could not download https://huggingface.co/{member.repo} ({type(error.__cause__).__name__}): "
-            f"fetch it another way and put its folder at {by_hand}, or name the folder with --base"
+            f"fetch it another way and put its folder at {by_hand}, or name it with --generator or --base"
         ) from error
     return _checked(weights[0].parents[1])
 

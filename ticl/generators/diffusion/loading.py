@@ -16,6 +16,7 @@ from transformers import CLIPTextModel, CLIPTokenizer
 from ticl.errors import TiclError
 from ticl.generators.diffusion.folder import variant
 from ticl.generators.diffusion.networks import Networks, precisions
+from ticl.ops.memory import is_out_of_memory
 from ticl.vendor.cyclegan_turbo import Direction, Translator, read_translator
 
 
@@ -32,9 +33,9 @@ def load_cyclegan_turbo(folder: Path, file: Path, direction: Direction, device: 
         vae = AutoencoderKL.from_config(AutoencoderKL.load_config(folder / "vae"))
     try:
         _apply(translator, unet, vae)
-    except torch.OutOfMemoryError:
-        raise
     except (AttributeError, RuntimeError) as error:
+        if is_out_of_memory(error):
+            raise
         raise TiclError(f"{file} was not trained on the networks in {folder}: their layers differ") from error
     return Networks(unet, vae, alphas, device, translator.skip_weights)
 
