@@ -1,0 +1,158 @@
+import csv
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from ticl.tables import write_csv
+from ticl.user_study.collect import collect
+
+HEADER = ["rater", "stimulus", "method", "scene", "score"]
+
+
+def rows_of(path):
+    with path.open(newline="", encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def simulate(path, qualities, raters=12, scenes=10, noise=0.7, seed=0):
+    """Writes made-up votes, and returns them as [rater, method, scene]."""
+    rng = np.random.default_rng(seed)
+    scores = np.array(list(qualities.values()))[:, None] + rng.normal(0, 0.3, (raters, 1, 1))
+    scores = (scores + rng.normal(0, noise, (raters, len(qualities), scenes))).round().clip(1, 5)
+    names = list(qualities)
+    rows = [
+        [f"r{r:02}", f"scene{s}", names[m], f"scene{s}", score] for (r, m, s), score in np.ndenumerate(scores)
+    ]
+    write_csv(path, HEADER, rows)
+    return scores
+
+
+def respond(path, key, rater, scores, milliseconds=3000, at=1):
+    votes = [{"stimulus": s, "score": v, "milliseconds": milliseconds, "at": at} for s, v in scores.items()]
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps({"version": 1, "study": key.study, "rater": rater, "votes": votes}))
+
+
+@pytest.mark.parametrize(("suffix", "rejected"), [("", []), ("_noisy", ["r01", "r02", "r03", "r04", "r05"])])
+def test_published_scores_and_altered_raters(cli, shared, suffix, rejected):
+    votes = shared(f"data/mos/ratings{suffix}.csv")
+    found = json.loads(cli("study", "collect", votes, "--json").out)
+    assert found["rejected"] == collect([votes], min_correlation=0.75)["rejected"] == rejected
+    assert found["screened"]["raters"] == 26 - len(rejected)
+    ours = {one["stimulus"]: one for one in found["all"]["stimuli"]}
+    names = {"ci95_t": "ci95", "ap_mos": "corrected_mos", "ap_sos": "corrected_se"}
+    for row in rows_of(votes.with_name(f"expected{suffix}.csv")):
+        mine = ours[row.pop("stimulus")]
+        for column, value in row.items():
+            assert mine[names.get(column, column)] == pytest.approx(float(value), abs=1e-7), column
+
+
+def test_published_rater_figures(shared):
+    raters = collect([shared("data/mos/ratings_noisy.csv")])["raters"]
+    for mine, row in zip(raters, rows_of(shared("data/mos/expected_noisy_raters.csv")), strict=True):
+        expected = [float(row[name]) for name in ("ap_bias", "ap_inconsistency", "pearson_r")]
+        assert [mine["bias"], mine["inconsistency"], mine["pearson_r"]] == pytest.approx(expected, abs=1e-7)
+
+
+@pytest.mark.parametrize(("raters", "wilcoxon"), [(9, "auto"), (80, "asymptotic")])
+def test_intervals_and_paired_tests_match_scipy(tmp_path, raters, wilcoxon):
+    scores = simulate(tmp_path / "votes.csv", {"a": 3.6, "b": 3.3, "c": 2.2}, raters)
+    found = collect([tmp_path / "votes.csv"])["all"]
+    a, b, _ = scores.mean(axis=2).T
+    interval = stats.ttest_1samp(a, 0).confidence_interval()
+    first = found["methods"][0]
+    assert (first["mos"] - first["ci95"], first["mos"] + first["ci95"]) == pytest.approx(interval)
+    assert first["sd"] == pytest.approx(scores[:, 0].std(ddof=1))
+    test = found["comparisons"][0]
+    assert (test["first"], test["second"]) == ("a", "b")
+    assert test["p"] == pytest.approx(stats.ttest_rel(a, b).pvalue, rel=1e-6, abs=0)
+    assert test["p_scenes"] == pytest.approx(stats.ttest_rel(*scores.mean(axis=0)[:2]).pvalue)
+    expected = stats.wilcoxon((a - b).round(9), method=wilcoxon).pvalue
+    assert test["p_wilcoxon"] == pytest.approx(expected, rel=1e-6, abs=0)
+    ranked = sorted(found["comparisons"], key=lambda one: one["p"])
+    assert [one["p_holm"] / one["p"] for one in ranked] == pytest.approx([3, 2, 1])
+
+
+def test_honest_raters_of_a_hard_task_are_kept(tmp_path):
+    simulate(tmp_path / "votes.csv", {"a": 3.5, "b": 3, "c": 2.5}, raters=40, scenes=30, noise=1)
+    assert collect([tmp_path / "votes.csv"])["rejected"] == []
+    assert len(collect([tmp_path / "votes.csv"], min_correlation=0.75)["rejected"]) == 40
+
+
+def test_each_rejection_has_its_reason(cli, results, tmp_path):
+    from ticl.user_study.export import export
+
+    key = export(results, tmp_path / "study").key
+    honest = {blind: {"ticl": 5, "=1+1": 3, "<b>x": 1}[one.method] for blind, one in key.stimuli.items()}
+    for name in ("ann", "bo", "cy"):
+        respond(tmp_path / "in" / f"{name}.json", key, name, honest | key.checks)
+    respond(tmp_path / "in/1.json", key, "dozed", honest | dict.fromkeys(key.checks, 3))
+    respond(tmp_path / "in/2.json", key, "flat", dict.fromkeys(honest, 4) | key.checks)
+    respond(tmp_path / "in/3.json", key, "hasty", honest | key.checks, milliseconds=200)
+    respond(tmp_path / "in/4.json", key, "inverted", {blind: 6 - score for blind, score in honest.items()})
+    found = collect([tmp_path / "study", tmp_path / "in"])
+    assert {one["rater"]: one["reasons"] for one in found["raters"] if one["reasons"]} == {
+        "dozed": ["failed 2 of 2 attention checks"],
+        "flat": ["gave 4 to everything"],
+        "hasty": ["took a median of 200 ms a vote"],
+        "inverted": ["correlation -1.00 with the others; the median is 1.00"],
+    }
+    assert {one["mos"] for one in found["screened"]["methods"]} == {1, 3, 5}
+    alone = cli("study", "collect", tmp_path / "study", tmp_path / "in/1.json", "-o", tmp_path / "report")
+    assert alone.code == 0 and "5.00" in alone.out and "After screening" not in alone.out
+
+
+def test_duplicates_count_once_and_corrections_win(study, tmp_path):
+    _, key = study
+    blind = next(iter(key.stimuli))
+    respond(tmp_path / "in/a.json", key, "ann", {blind: 4, key.practice[0]: 1}, at=2)
+    respond(tmp_path / "in/a (1).json", key, "ann", {blind: 4}, at=2)
+    respond(tmp_path / "in/b.json", key, "ann", {blind: 2}, at=1)
+    write_csv(tmp_path / "in/t.csv", ["rater", "stimulus", "score"], [["bo", blind, 3], ["bo", blind, 1]])
+    found = collect([tmp_path / "in"], tmp_path / "study.key.json")
+    assert (found["votes"], found["duplicates"], found["all"]["mean_mos"]) == (2, 3, 3.5)
+    assert "1 repeated vote(s) with another score" in found["notes"][0]
+
+
+def test_names_stay_text_in_the_report(cli, tmp_path):
+    simulate(tmp_path / "in.csv", {"=1+1": 4, "<b>x": 3, r"$\bad{$": 2})
+    report = tmp_path / "report"
+    done = cli("study", "collect", tmp_path / "in.csv", "-o", report)
+    assert done.code == 0 and (report / "mos.png").read_bytes().startswith(b"\x89PNG")
+    for table in ("table", "methods", "comparisons", "stimuli", "votes"):
+        cells = {cell for row in rows_of(report / f"{table}.csv") for cell in row.values()}
+        assert "'=1+1" in cells and "=1+1" not in cells
+    for text in (done.out, (report / "table.md").read_text(), (report / "table.tex").read_text()):
+        assert "<b>" not in text and r"$\bad" not in text and "=1+1" in text
+    assert collect([report / "votes.csv"])["all"] == json.loads((report / "results.json").read_text())["all"]
+    assert "would overwrite" in cli("study", "collect", report / "votes.csv", "-o", report).err
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("v.csv", "rater,stimulus,score\na,x,6", "line 2: score '6' is outside 1 to 5"),
+        ("v.csv", "rater,stimulus,score\n,x,3", "line 2: a score without a rater"),
+        ("v.csv", "rater,stimulus,score\na,x,3", "the study has no stimulus 'x'"),
+        ("v.csv", "rater,stimulus,score\na,x,", "no votes yet"),
+        ("v.json", "{", "not valid JSON"),
+        ("v.json", '{"version": 2}', "format version 2"),
+        ("v.json", '{"version": 1, "study": "s", "rater": "a", "votes": [1]}', "not a whole response"),
+        ("v.json", '{"version": 1, "study": "s", "rater": "a", "votes": []}', "belongs to study 's'"),
+        ("v.sqlite", "not a database at all", "cannot read votes"),
+    ],
+)
+def test_bad_votes_are_named(cli, study, tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    done = cli("study", "collect", study[0], tmp_path / name)
+    assert done.code == 1 and message in done.err and done.err.count("\n") == 1
+
+
+def test_nothing_loads_torch():
+    modules = ", ".join(f"ticl.user_study.{name}" for name in ("export", "serve", "collect", "report"))
+    code = f"import sys, ticl.cli.study, {modules}; print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -1,0 +1,1 @@
+"""Blind rating studies: the form, its server and the statistics."""

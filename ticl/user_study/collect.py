@@ -1,0 +1,64 @@
+"""From votes to results, with and without rater screening."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+
+from ticl.user_study import screening
+from ticl.user_study.merge import merge
+from ticl.user_study.statistics import Ratings, Record, by_method, by_stimulus, corrected_scores, records
+from ticl.user_study.study import VERSION
+
+
+def collect(
+    paths: Sequence[Path],
+    key_file: Path | None = None,
+    min_correlation: float | None = None,
+    report: Path | None = None,
+) -> Record:
+    """What `ticl study collect --json` prints. `report` is a folder for tables and a plot."""
+    merged = merge(paths, key_file)
+    ratings = Ratings.of(merged.votes)
+    everyone, habits = _analyse(ratings)
+    raters = screening.screen(merged, ratings, min_correlation)
+    for rater, habit in zip(raters, habits, strict=True):
+        rater |= habit
+        if merged.key:
+            rater["complete"] = rater["votes"] >= merged.key.trials
+            rater["code"] = merged.key.completion_code(rater["rater"])
+    raters.sort(key=lambda rater: rater["rater"])
+    rejected = {rater["rater"] for rater in raters if rater["reasons"]}
+    screened: Record | None = everyone
+    if rejected:
+        kept = [vote for vote in merged.votes if vote.rater not in rejected]
+        screened = _analyse(Ratings.of(kept))[0] if kept else None
+    results = {
+        "version": VERSION,
+        "votes": len(merged.votes),
+        "duplicates": merged.duplicates,
+        "rule": screening.rule(min_correlation),
+        "rejected": sorted(rejected),
+        "raters": raters,
+        "all": everyone,
+        "screened": screened,
+        "notes": merged.notes,
+    }
+    if report is not None:
+        from ticl.user_study.report import write_report
+
+        write_report(results, merged, report)
+    return results
+
+
+def _analyse(ratings: Ratings) -> tuple[Record, list[Record]]:
+    """The results, and each rater's bias and inconsistency."""
+    mos, error, bias, inconsistency = corrected_scores(ratings)
+    stimuli = by_stimulus(ratings, mos, error)
+    stimuli.sort(key=lambda record: (record["group"], record["method"], record["stimulus"]))
+    methods, comparisons = by_method(ratings)
+    results: Record = {"votes": len(ratings.score), "raters": len(ratings.raters)}
+    for name in ("mos", "sd", "se", "ci95"):
+        known = [record[name] for record in stimuli if record[name] is not None]
+        results[f"mean_{name}"] = fmean(known) if known else None
+    results |= {"methods": methods, "comparisons": comparisons, "stimuli": stimuli}
+    return results, records({"bias": bias, "inconsistency": inconsistency})

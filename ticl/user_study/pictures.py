@@ -1,0 +1,35 @@
+"""The pictures that raters see: JPEGs alike in size and encoding, with no metadata."""
+
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFont
+
+from ticl.images.read import read_preview
+
+
+def load(path: Path, longest_side: int, like: Image.Image | None = None) -> Image.Image:
+    """At the size of `like` if it has that shape, as a method's own resolution would give it away."""
+    picture = Image.fromarray(read_preview(path, longest_side).opaque().pixels)
+    if like is not None and abs(picture.width * like.height / (picture.height * like.width) - 1) < 0.03:
+        return picture.resize(like.size, Image.Resampling.LANCZOS)
+    return picture
+
+
+def attention_check(source: Image.Image, score: int) -> Image.Image:
+    """The instruction is in the pixels, so the page does not hold the right answer."""
+    scale = 768 / source.width
+    picture = source.resize((768, max(192, round(source.height * scale)))).point(lambda value: value // 3)
+    ImageDraw.Draw(picture).multiline_text(
+        (picture.width / 2, picture.height / 2),
+        f"Attention check:\nplease choose {score}",
+        font=ImageFont.load_default(64),
+        fill="white",
+        anchor="mm",
+        align="center",
+        spacing=16,
+    )
+    return picture
+
+
+def save(picture: Image.Image, path: Path) -> None:
+    picture.save(path, "JPEG", quality=95, subsampling=0)

@@ -1,0 +1,115 @@
+"""Results as tables for people and papers."""
+
+import json
+from pathlib import Path
+
+from ticl.errors import TiclError, require
+from ticl.files import write_text
+from ticl.tables import latex_table, markdown_table, write_csv
+from ticl.user_study.merge import Merged
+from ticl.user_study.statistics import Record
+from ticl.user_study.study import Stimulus
+
+_FILES = (
+    *("results.json", "report.md", "table.md", "table.tex", "table.csv", "mos.png"),
+    *("methods.csv", "comparisons.csv", "stimuli.csv", "raters.csv", "votes.csv"),
+)
+
+
+def summary(results: Record) -> str:
+    """Markdown: the table with and without screening, the paired tests, and who was rejected."""
+    everyone, screened, rejected = results["all"], results["screened"], results["rejected"]
+    parts = [
+        f"{results['votes']:,} votes by {everyone['raters']:,} raters on {len(everyone['stimuli']):,} "
+        f"stimuli; {results['duplicates']:,} duplicates ignored. Scores are MOS ± 95% interval.\n"
+    ]
+    if screened:
+        title = f"After screening ({screened['raters']} raters)" if rejected else "All raters"
+        parts += [f"## {title}\n", markdown_table(*_table(screened)), _means(screened)]
+    if rejected:
+        parts += ["## All raters\n", markdown_table(*_table(everyone)), _means(everyone)]
+    if tests := (screened or everyone)["comparisons"]:
+        header = ["Group", "Higher", "Lower", "Difference", "p, raters", "p, Wilcoxon", "p, scenes"]
+        rows = [
+            [test["group"], test["first"], test["second"], _figure(test["difference"])]
+            + [_p_value(test[f"{name}_holm"]) for name in ("p", "p_wilcoxon", "p_scenes")]
+            for test in tests
+        ]
+        start = 0 if any(test["group"] for test in tests) else 1
+        parts += [
+            f"## Paired tests, Holm-corrected ({'screened' if screened and rejected else 'all'} raters)\n",
+            markdown_table(header[start:], [row[start:] for row in rows]),
+        ]
+    parts += [f"## Rejected raters: {len(rejected) or 'none'}\n", results["rule"] + "\n"]
+    if rejected:
+        reasons = [[one["rater"], "; ".join(one["reasons"])] for one in results["raters"] if one["reasons"]]
+        parts.append(markdown_table(["Rater", "Reason"], reasons))
+    return "\n".join(parts)
+
+
+def write_report(results: Record, merged: Merged, folder: Path) -> None:
+    """The paper's table and the plot show screened raters, if any are left."""
+    require("research", "matplotlib")
+    from ticl.user_study.plot import plot_scores
+
+    inputs = {file.resolve() for file in merged.files}
+    for path in (folder / name for name in _FILES):
+        if path.resolve() in inputs or (path.exists() and not (folder / "results.json").exists()):
+            raise TiclError(f"the report would overwrite {path}; choose another folder")
+    main = results["screened"] or results["all"]
+    header, rows = _table(main)
+    write_text(folder / "results.json", json.dumps(results, indent=1))
+    write_text(folder / "report.md", summary(results))
+    write_text(folder / "table.md", markdown_table(header, rows))
+    write_text(folder / "table.tex", latex_table(header, rows))
+    write_csv(folder / "table.csv", header, rows)
+    panels = {name: results[name] for name in ("screened", "all") if results[name]}
+    for kind in ("methods", "comparisons", "stimuli"):
+        found = [{"panel": name, **one} for name, panel in panels.items() for one in panel[kind]]
+        _write_records(folder / f"{kind}.csv", found)
+    _write_records(
+        folder / "raters.csv", [r | {"reasons": "; ".join(r["reasons"])} for r in results["raters"]]
+    )
+    votes = (
+        [rater, one.name, one.method, one.group, one.scene, f"{score:g}", milliseconds]
+        for rater, one, score, milliseconds, _ in merged.votes
+        if isinstance(one, Stimulus)
+    )
+    header = ["rater", "stimulus", "method", "group", "scene", "score", "milliseconds"]
+    write_csv(folder / "votes.csv", header, votes)
+    plot_scores(results, folder / "mos.png")
+
+
+def _write_records(path: Path, records: list[Record]) -> None:
+    if records:
+        write_csv(path, list(records[0]), (list(record.values()) for record in records))
+    else:
+        path.unlink(missing_ok=True)  # from an earlier report
+
+
+def _table(panel: Record) -> tuple[list[str], list[list[str]]]:
+    """Methods down and groups across, as in the paper. Votes that name no method get a row per stimulus."""
+    if not panel["methods"]:
+        rows = [[one["stimulus"], one["n"], _score(one), _figure(one["sd"])] for one in panel["stimuli"]]
+        return ["Stimulus", "Votes", "MOS ↑", "SD"], rows
+    cells = {(one["method"], one["group"]): _score(one) for one in panel["methods"]}
+    methods, groups = (sorted(set(names)) for names in zip(*cells, strict=True))
+    rows = [[method, *(cells.get((method, group), "–") for group in groups)] for method in methods]
+    return ["Method", *(f"{group or 'MOS'} ↑" for group in groups)], rows
+
+
+def _means(panel: Record) -> str:
+    mos, sd, se = (_figure(panel[f"mean_{name}"], 4) for name in ("mos", "sd", "se"))
+    return f"Mean over stimuli: MOS {mos}, SD {sd}, standard error {se}.\n"
+
+
+def _score(record: Record) -> str:
+    return _figure(record["mos"]) + ("" if record["ci95"] is None else f" ± {record['ci95']:.2f}")
+
+
+def _figure(value: float | None, digits: int = 2) -> str:
+    return "–" if value is None else f"{value:.{digits}f}"
+
+
+def _p_value(value: float | None) -> str:
+    return "–" if value is None else f"{value:#.2g}"

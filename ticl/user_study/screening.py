@@ -1,0 +1,86 @@
+"""Which raters were not doing the task, and why we think so."""
+
+from collections import defaultdict
+from statistics import median
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr
+
+from ticl.user_study.merge import Merged
+from ticl.user_study.statistics import Ratings, Record, means, ratio, records
+
+_ENOUGH_VOTES = 10
+_FASTEST_MILLISECONDS = 400
+_FALSE_ALARMS = 0.05  # the chance of rejecting anyone from a panel of equally good raters
+
+
+def rule(min_correlation: float | None) -> str:
+    agreement = (
+        "correlate with the other raters less than half as well as the median rater, beyond chance"
+        if min_correlation is None
+        else f"correlate with the MOS below {min_correlation:g}"
+    )
+    return (
+        f"Raters are rejected if they fail an attention check or, over {_ENOUGH_VOTES} or more votes, give "
+        f"one score throughout, take a median of under {_FASTEST_MILLISECONDS} ms a vote, or {agreement}."
+    )
+
+
+def screen(merged: Merged, ratings: Ratings, min_correlation: float | None = None) -> list[Record]:
+    """A record per rater. `reasons` is empty for those who are kept."""
+    rater, stimulus, score = ratings.rater, ratings.stimulus, ratings.score
+    counts = np.bincount(rater)
+    others = ratio(np.bincount(stimulus, score)[stimulus] - score, np.bincount(stimulus)[stimulus] - 1)
+    shared = ~np.isnan(others)
+    agreement = _correlations(rater[shared], score[shared], others[shared], len(counts))
+    pearson = _correlations(rater, score, means(stimulus, score)[stimulus], len(counts))
+    overlap = np.bincount(rater[shared], minlength=len(counts))
+    judged = (overlap >= _ENOUGH_VOTES) & ~np.isnan(agreement)
+    typical = float(np.median(agreement[judged])) if judged.sum() >= 3 else 0.0
+    if min_correlation is None:
+        # Fisher's z. A fixed bar such as 0.75 would reject most honest raters of a hard task.
+        gap = np.arctanh(np.clip(typical, 0, 0.999)) - np.arctanh(np.clip(agreement, -0.999, 0.999))
+        beyond_chance = ndtr(-gap * np.sqrt(np.maximum(overlap - 3, 0))) < _FALSE_ALARMS / len(counts)
+        disagrees = judged & (typical > 0) & (agreement < typical / 2) & beyond_chance
+    else:
+        disagrees = pearson < min_correlation
+    mean = means(rater, score)
+    constant = np.bincount(rater, np.abs(score - mean[rater])) < 1e-9
+
+    failed: dict[str, list[bool]] = defaultdict(list)
+    for vote in merged.checks:
+        assert merged.key is not None
+        failed[vote.rater].append(vote.score != merged.key.checks[str(vote.stimulus)])
+    times = defaultdict(list)
+    for vote in merged.votes:
+        if vote.milliseconds is not None:
+            times[vote.rater].append(vote.milliseconds)
+
+    figures = records({"votes": counts, "mean": mean, "pearson_r": pearson, "agreement": agreement})
+    raters = []
+    for n, (name, record) in enumerate(zip(ratings.raters, figures, strict=True)):
+        pace = median(times[name]) if times[name] else None
+        reasons = []
+        if any(failed[name]):
+            reasons.append(f"failed {sum(failed[name])} of {len(failed[name])} attention checks")
+        if counts[n] >= _ENOUGH_VOTES:
+            if constant[n]:
+                reasons.append(f"gave {mean[n]:g} to everything")
+            if pace is not None and pace < _FASTEST_MILLISECONDS:
+                reasons.append(f"took a median of {pace:.0f} ms a vote")
+            if disagrees[n] and min_correlation is None:
+                reasons.append(f"correlation {agreement[n]:.2f} with the others; the median is {typical:.2f}")
+            elif disagrees[n]:
+                reasons.append(f"correlation {pearson[n]:.2f} with the MOS")
+        raters.append({"rater": name, **record, "milliseconds": pace, "reasons": reasons})
+    return raters
+
+
+def _correlations(rater: NDArray, first: NDArray, second: NDArray, raters: int) -> NDArray:
+    """Pearson's r over each rater's votes; NaN where either side is constant."""
+    if not len(rater):
+        return np.full(raters, np.nan)
+    x, y = ((values - means(rater, values)[rater]).round(12) for values in (first, second))
+    xy, xx, yy = (np.bincount(rater, product, raters) for product in (x * y, x * x, y * y))
+    return ratio(xy, np.sqrt(xx * yy))

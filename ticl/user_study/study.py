@@ -1,0 +1,84 @@
+"""What a study stores: the public form, and the key that says what each picture is."""
+
+import json
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ticl.errors import TiclError
+from ticl.tables import read_text
+
+VERSION = 1
+SCALE = ("Bad", "Poor", "Fair", "Good", "Excellent")
+FORM_FILE = "study.json"
+
+
+@dataclass(frozen=True)
+class Stimulus:
+    """One edit. A `group` is a column of the results, such as lhq/night, and a scene is a source picture."""
+
+    name: str
+    method: str = ""
+    group: str = ""
+    scene: str = ""
+
+
+@dataclass(frozen=True)
+class Key:
+    study: str
+    stimuli: dict[str, Stimulus]  # by blind id
+    checks: dict[str, int]  # the score that each attention check asks for
+    practice: list[str]
+    trials: int  # in the shortest list, without practice and checks
+    code: str | None
+
+    def completion_code(self, rater: str) -> str:
+        """form.js computes the same."""
+        return self.code or f"{zlib.crc32(f'{self.study}/{rater}'.encode()):08X}"
+
+
+def key_path(folder: Path) -> Path:
+    return _beside(folder, ".key.json")
+
+
+def database_path(folder: Path) -> Path:
+    return _beside(folder, ".votes.sqlite")
+
+
+def _beside(folder: Path, suffix: str) -> Path:
+    named = folder.resolve() if folder.name in ("", "..") else folder
+    return named.with_name(named.name + suffix)
+
+
+def is_study(folder: Path) -> bool:
+    return (folder / FORM_FILE).is_file() and (folder / "index.html").is_file()
+
+
+def check_version(version: object, origin: object) -> None:
+    if type(version) is not int:
+        raise TiclError(f"{origin} does not come from a ticl study")
+    if version > VERSION:
+        raise TiclError(f"{origin} has format version {version}: update ticl, which reads {VERSION}")
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    """A form, key or response file."""
+    try:
+        document = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise TiclError(f"{path} is not valid JSON: {error}") from None
+    check_version(document.get("version") if isinstance(document, dict) else None, path)
+    return document
+
+
+def read_key(path: Path) -> Key:
+    if not path.exists():
+        raise TiclError(f"the study's key is not at {path}; give it with --key")
+    document = read_document(path)
+    try:
+        stimuli = {blind: Stimulus(**fields) for blind, fields in document["stimuli"].items()}
+        rest = {name: document[name] for name in ("study", "checks", "practice", "trials", "code")}
+    except (KeyError, TypeError, AttributeError):
+        raise TiclError(f"{path} is not a study's key") from None
+    return Key(stimuli=stimuli, **rest)
