@@ -31,7 +31,7 @@ def fid(
         Literal["legacy", "clean"] | None,
         typer.Option(
             case_sensitive=False,
-            help="pytorch-fid's aliased resizing, or antialiased.  [default: legacy for Inception, else clean]",
+            help="As pytorch-fid, or antialiased.  [default: legacy for Inception, else clean]",
         ),
     ] = None,
     weights: Annotated[

@@ -1,0 +1,1 @@
+"""Batch jobs: methods × targets × generators, scored into one table."""

@@ -1,0 +1,224 @@
+"""The job file. Loads no torch."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from ticl.catalogue import STYLEGANS
+from ticl.editing.settings import Loss, Perceptual, Recipe
+from ticl.errors import TiclError
+from ticl.evals.baselines.settings import ClipStylerSettings, NadaSettings, StrictSettings
+from ticl.evals.fid.statistics import Features, Resize
+from ticl.evals.jobs.names import safe_name, target_name
+from ticl.sun import parse_target
+
+VERSION = 1
+MAX_SEEDS = 1_000_000
+MAX_FILE_BYTES = 2**24
+
+
+def _beside_job(path: Path, info: ValidationInfo) -> Path:
+    return (info.context or Path()) / path.expanduser()
+
+
+def _name_or_file(text: str, info: ValidationInfo) -> str:
+    path = _beside_job(Path(text), info)
+    return str(path) if text.lower() not in STYLEGANS and path.exists() else text
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+JobPath = Annotated[Path, AfterValidator(_beside_job)]
+NameOrFile = Annotated[str, AfterValidator(_name_or_file)]
+TargetName = Annotated[str, AfterValidator(lambda text: target_name(parse_target(text)))]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+
+class _Named(StrictSettings):
+    name: str
+
+
+class SourceMethod(_Named):
+    name: str = "source"
+    method: Literal["source"] = "source"
+
+
+class TintMethod(_Named):
+    method: Literal["tint"]
+
+
+class FolderMethod(_Named):
+    method: Literal["folder"]
+    path: JobPath
+
+
+class NadaMethod(_Named, NadaSettings):
+    method: Literal["nada"]
+
+
+class ClipStylerMethod(_Named, ClipStylerSettings):
+    method: Literal["clipstyler"]
+
+
+class _Editor(_Named):
+    """Fields are those of `EditSettings`; one left out keeps its default there."""
+
+    head: JobPath | None = None
+    seed: Seed | None = None
+    steps: NonNegativeInt | None = None
+    learning_rate: PositiveFloat | None = None
+    ticl_weight: NonNegativeFloat | None = None
+    clip_weight: NonNegativeFloat | None = None
+    l2_weight: NonNegativeFloat | None = None
+
+
+class RelightMethod(_Editor):
+    method: Literal["relight"]
+    lights: bool | None = None
+
+
+class StyleGanMethod(_Editor):
+    method: Literal["stylegan"]
+    recipe: Recipe | None = None
+    loss: Loss | None = None
+    perceptual: Perceptual | None = None
+    inversion_steps: NonNegativeInt | None = None
+    raw: bool | None = None
+
+
+class DiffusionMethod(_Editor):
+    method: Literal["diffusion"]
+    generator: NameOrFile | None = None
+    base: NameOrFile | None = None
+    direction: Literal["a2b", "b2a"] | None = None
+    prompt: str | None = None
+    noise: float | None = Field(None, ge=0, le=1)
+    raw: bool | None = None
+
+
+EditorMethod = RelightMethod | StyleGanMethod | DiffusionMethod
+ListedMethod = EditorMethod | NadaMethod | ClipStylerMethod | TintMethod | FolderMethod
+Method = SourceMethod | ListedMethod
+
+
+class Cameras(StrictSettings):
+    """Frames of the same fixed cameras by day and in each target's light."""
+
+    day: JobPath
+    target: JobPath
+
+
+class Scores(StrictSettings):
+    features: Features = "inception"
+    resize: Resize | None = None
+    weights: JobPath | None = None
+    perceptual: Perceptual = "lpips"
+    cameras: Cameras | None = None
+
+
+class Job(StrictSettings):
+    """Paths of references, cameras and folder methods may hold {generator} and {target}."""
+
+    version: int = VERSION
+    title: str = ""
+    generators: Annotated[list[NameOrFile], BeforeValidator(_as_list)] = Field(default_factory=list)
+    targets: Annotated[list[TargetName], BeforeValidator(_as_list), Field(min_length=1)]
+    seeds: Annotated[list[Seed], Field(min_length=2, max_length=MAX_SEEDS)] | None = None
+    truncation: float = 1.0
+    folder: JobPath | None = None
+    size: int = Field(1024, ge=32)  # photos are shrunk to this longest side
+    batch_size: PositiveInt = 8
+    reference: JobPath | None = None  # None: the unedited pictures
+    scores: Scores = Scores()
+    methods: list[Annotated[ListedMethod, Field(discriminator="method")]] = Field(default_factory=list)
+
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _count_to_list(cls, seeds: Any) -> Any:
+        if isinstance(seeds, int) and not 2 <= seeds <= MAX_SEEDS:
+            raise ValueError(f"give from 2 to {MAX_SEEDS} seeds")
+        return list(range(seeds)) if isinstance(seeds, int) else seeds
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        kinds = {method.method for method in self.methods}
+        if (self.seeds is None) == (self.folder is None):
+            raise ValueError("give either seeds or folder")
+        if not self.generators and (self.seeds or "stylegan" in kinds):
+            raise ValueError("seeds and the stylegan method need generators")
+        if self.folder and "nada" in kinds:
+            raise ValueError("the nada method redraws seeds, so it cannot edit a folder")
+        if unused := self.model_fields_set & {"truncation" if self.folder else "size"}:
+            raise ValueError(f"{unused.pop()} has no effect with {'a folder' if self.folder else 'seeds'}")
+        for what, names in (
+            ("generators", map(generator_name, self.generators)),
+            ("targets", self.targets),
+            ("seeds", map(str, self.seeds or ())),
+            ("methods, counting the unedited pictures,", (safe_name(m.name) for m in self.all_methods)),
+        ):
+            seen: set[str] = set()
+            for name in names:
+                if name.casefold() in seen:
+                    raise ValueError(f"two {what} are named {name!r}")
+                seen.add(name.casefold())
+        return self
+
+    @property
+    def all_methods(self) -> list[Method]:
+        return [SourceMethod(), *self.methods]
+
+
+def generator_name(generator: str | None) -> str:
+    """Its folder in the results. A job on photos needs no generator."""
+    if generator is None:
+        return "photos"
+    return generator.lower() if generator.lower() in STYLEGANS else safe_name(Path(generator).stem)
+
+
+def read_job(path: str | Path, overrides: Mapping[str, Any] | None = None) -> Job:
+    """Relative paths start at the file's folder. `overrides` replace top-level keys."""
+    path = Path(path)
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise TiclError(f"{path} is over {MAX_FILE_BYTES >> 20} MB: not a job file")
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig")) | dict(overrides or {})
+        if isinstance(version := table.get("version"), int) and version > VERSION:
+            raise TiclError(f"it has format version {version}: update ticl, which reads {VERSION}")
+        return Job.model_validate(table, context=path.absolute().parent)
+    except ValidationError as error:
+        raise TiclError(f"{path}: {_first_problem(error)}") from error
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise TiclError(f"{path} is not TOML in UTF-8: {error}") from error
+    except TiclError as error:
+        raise TiclError(f"{path}: {error}") from error
+
+
+def _first_problem(error: ValidationError) -> str:
+    # A misspelt key also shows up as a missing one, and is the better clue.
+    problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    where = " ".join(f"#{part + 1}" if isinstance(part, int) else part for part in problem["loc"])
+    context = problem.get("ctx", {})
+    message = {
+        "extra_forbidden": "no such setting here",
+        "missing": "missing",
+        "union_tag_not_found": 'needs a line such as method = "stylegan"',
+        "union_tag_invalid": f"method must be one of {context.get('expected_tags')}",
+    }.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+    return " ".join((f"{where}: {message}" if where else message).splitlines())
