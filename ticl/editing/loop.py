@@ -4,11 +4,10 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
-Objective = Callable[[Tensor], Tensor]
-"""Parameters [B, ...] to one loss per image. A frozen dataclass, as `generators.base.Bound` describes."""
+from ticl.editing.adam import Objective
+from ticl.editing.replay import stepper
 
 
 @dataclass(frozen=True)
@@ -34,15 +33,10 @@ def optimise(
     after_step: Callable[[int, Tensor], None] | None = None,
 ) -> Tensor:
     """Minimise with Adam. `after_step` gets the steps done and the live parameters: copy to keep."""
-    parameters = start.detach().clone().requires_grad_()
-    optimiser = torch.optim.Adam([parameters])
+    adam, advance = stepper(objective, start, schedule.steps)
     for step in range(schedule.steps):
-        optimiser.param_groups[0]["lr"] = schedule.rate(step)
-        optimiser.zero_grad()
-        with torch.enable_grad():
-            # A sum, not a mean, so that an edit does not depend on its batch.
-            objective(parameters).sum().backward()
-        optimiser.step()
+        adam.prepare(step + 1, schedule.rate(step))
+        advance()
         if after_step:
-            after_step(step + 1, parameters.detach())
-    return parameters.detach()
+            after_step(step + 1, adam.parameters)
+    return adam.parameters.clone()  # a recorded step keeps its own for the next batch

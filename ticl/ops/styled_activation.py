@@ -1,10 +1,13 @@
 """Everything between two StyleGAN2 convolutions, in one pass."""
 
 import math
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from ticl.ops.dispatch import Draw, Op
 
 
 def styled_activation(
@@ -20,12 +23,75 @@ def styled_activation(
     `x` is [B, O, H, W], `demodulation` and `next_style` [B, O], `bias` [O], and `noise` [H, W], already
     times its strength.
     """
-    y = torch.addcmul(bias[:, None, None], x, demodulation[:, :, None, None])
+    return _run(x, demodulation, noise, bias, clamp, next_style, None)[0]
+
+
+def styled_activation_rgb(
+    x: Tensor,
+    demodulation: Tensor,
+    noise: Tensor | None,
+    bias: Tensor,
+    clamp: float | None,
+    next_style: Tensor | None,
+    rgb_weight: Tensor,
+) -> tuple[Tensor | None, Tensor]:
+    """Also projects the activation, before `next_style`, by `rgb_weight` [B, 3, O] to [B, 3, H, W].
+
+    The colours keep `rgb_weight`'s dtype. Without a next style no layer follows, and they alone come back.
+    """
+    return _run(x, demodulation, noise, bias, clamp, next_style, rgb_weight)
+
+
+def _run(
+    x: Tensor,
+    demodulation: Tensor,
+    noise: Tensor | None,
+    bias: Tensor,
+    clamp: float | None,
+    next_style: Tensor | None,
+    rgb_weight: Tensor | None,
+) -> Any:
+    arguments = (x, demodulation, noise, bias, clamp, next_style, rgb_weight)
+    training = bias.requires_grad or (noise is not None and noise.requires_grad)
+    if training or (noise is not None and noise.shape != x.shape[2:]):
+        return _definition(*arguments)
+    return STYLED_ACTIVATION((x.shape[1], next_style is not None, rgb_weight is not None), *arguments)
+
+
+def _definition(
+    x: Tensor,
+    demodulation: Tensor,
+    noise: Tensor | None,
+    bias: Tensor,
+    clamp: float | None,
+    next_style: Tensor | None,
+    rgb_weight: Tensor | None,
+) -> tuple[Tensor | None, Tensor | None]:
+    y = (x * demodulation[:, :, None, None]).add_(bias[:, None, None])
     if noise is not None:
-        y = y + noise
-    y = F.leaky_relu(y, 0.2) * math.sqrt(2)
+        y = y.add_(noise)
+    y = F.leaky_relu_(y, 0.2) * math.sqrt(2)
     if clamp is not None:
         y = y.clamp(-clamp, clamp)
+    rgb = None if rgb_weight is None else torch.bmm(rgb_weight, y.flatten(2)).unflatten(2, y.shape[2:])
     if next_style is not None:
-        y = y * next_style[:, :, None, None]
-    return y.to(x.dtype)
+        return (y * next_style[:, :, None, None]).to(x.dtype), rgb
+    return (y.to(x.dtype) if rgb is None else None), rgb
+
+
+def _example(
+    draw: Draw, channels: int, styled: bool, rgb: bool, shape: tuple[int, int, int] | None = None
+) -> tuple[Any, ...]:
+    batch, height, width = shape or (2, 7, 5000 // channels + 1)  # more than one program's share
+    return (
+        draw(batch, channels, height, width).requires_grad_(),
+        draw(batch, channels).requires_grad_(),
+        draw(height, width),
+        draw(channels),
+        2.0,
+        draw(batch, channels).requires_grad_() if styled else None,
+        draw(batch, 3, channels).requires_grad_() if rgb else None,
+    )
+
+
+STYLED_ACTIVATION = Op("styled_activation", "styled_activation", _definition, _example)
