@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import pyvips
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from ticl.errors import TiclError
 from ticl.images.find import find_images
@@ -81,3 +82,19 @@ def test_folders_give_each_visible_image_once(tmp_path):
     assert [path.name for path in found] == ["b.JPG", "a.png", "c.heic", "missing.jpg"]
     with pytest.raises(TiclError, match="holds no images"):
         find_images([tmp_path / "notes"])
+
+
+@pytest.mark.parametrize(
+    ("chunks", "expected"),
+    [
+        ({b"gAMA": (100_000).to_bytes(4)}, 165),  # linear: 96/255 is 0.376
+        ({b"gAMA": (100_000).to_bytes(4), b"sRGB": b"\0"}, 96),
+        ({b"cICP": bytes([9, 18, 0, 1])}, 100),  # HLG: (0.376² / 3 / 0.265)^1.2 is 0.126
+    ],
+)
+def test_a_png_is_read_by_its_declared_curve(tmp_path, chunks, expected):
+    info = PngInfo()
+    for name, content in chunks.items():
+        info.add(name, content)
+    Image.new("RGB", (4, 4), (96, 96, 96)).save(tmp_path / "a.png", pnginfo=info)
+    assert read_photo(tmp_path / "a.png").pixels.mean() == pytest.approx(expected, abs=1)

@@ -77,10 +77,11 @@ _CHOICES = {
 # Whole bounds mean a whole number.
 _RANGES: dict[str, tuple[float, float]] = {
     "strength": (0.0, 1.0),
-    "noise": (0.0, 1.0),
+    "noise": (0.001, 1.0),
+    "learning_rate": (1e-8, 1000.0),
     "truncation": (0.0, 2.0),
     "utc_offset": (-12.0, 14.0),
-    **dict.fromkeys(("learning_rate", "ticl_weight", "clip_weight", "l2_weight"), (0.0, 1000.0)),
+    **dict.fromkeys(("ticl_weight", "clip_weight", "l2_weight"), (0.0, 1000.0)),
     **dict.fromkeys(("steps", "inversion_steps"), (0, 100_000)),
     "seed": (0, 2**32 - 1),
     "batch_size": (1, 4096),

@@ -1,6 +1,7 @@
 """Frames to a video, a GIF, or a web page with a clock slider. Frames are opaque, 8-bit and of one size."""
 
 import base64
+import os
 from collections.abc import Iterable, Sequence
 from importlib import resources
 from pathlib import Path
@@ -49,7 +50,9 @@ def write_gif(frames: Iterable[NDArray], path: Path, fps: int) -> None:
     film.set_type(pyvips.GValue.gint_type, "loop", 0)
     film.set_type(pyvips.GValue.array_int_type, "delay", [max(2, round(100 / fps)) * 10] * len(pages))
     with atomic_path(path) as temporary:
-        film.gifsave_target(pyvips.Target.new_to_file(str(temporary)), effort=3, interpalette_maxerror=0)
+        film.gifsave_target(
+            pyvips.Target.new_to_file(os.fsencode(temporary)), effort=3, interpalette_maxerror=0
+        )
 
 
 def write_page(

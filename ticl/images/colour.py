@@ -44,8 +44,10 @@ def _hlg(signal: NDArray) -> NDArray:
 _HDR_CURVES = {16: _pq, 18: _hlg}
 
 
-def to_srgb(image: pyvips.Image, gamma: float | None = None, nclx: dict | None = None) -> pyvips.Image:
-    """RGB or RGBA in 8 or 16 bits. `gamma` (PNG) and `nclx` (HEIF, AVIF) count if there is no profile."""
+def to_srgb(
+    image: pyvips.Image, gamma: float | None = None, codes: tuple[int, int] | None = None
+) -> pyvips.Image:
+    """RGB or RGBA in 8 or 16 bits. Without a profile, `gamma` or H.273 primaries and transfer `codes` count."""
     profile = image.get("icc-profile-data") if image.get_typeof("icc-profile-data") else b""
     if image.format in ("float", "double") and image.interpretation != "lab":  # linear light, white at 1
         image = (image * 65535).cast("ushort").copy(interpretation="rgb16" if image.bands > 2 else "grey16")
@@ -59,13 +61,9 @@ def to_srgb(image: pyvips.Image, gamma: float | None = None, nclx: dict | None =
         return image
     if gamma and abs(gamma - 1 / 2.2) > 0.01:
         return _from_curve(image, lambda signal: signal ** (1 / gamma))
-    if nclx:
-        curve, matrix = (
-            _HDR_CURVES.get(nclx["transfer_characteristics"]),
-            _TO_SRGB.get(nclx["color_primaries"]),
-        )
-        if curve or matrix:
-            return _from_curve(image, curve or _srgb, matrix)
+    primaries, transfer = codes or (1, 13)
+    if primaries in _TO_SRGB or transfer in _HDR_CURVES:
+        return _from_curve(image, _HDR_CURVES.get(transfer, _srgb), _TO_SRGB.get(primaries))
     return image
 
 

@@ -1,5 +1,7 @@
 """From a file to an upright sRGB `Photo`."""
 
+import os
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +12,6 @@ import pillow_heif
 import pyvips
 from numpy.typing import NDArray
 from PIL import Image
-from PIL.PngImagePlugin import PngImageFile
 
 from ticl.errors import TiclError
 from ticl.images.colour import to_srgb
@@ -69,20 +70,20 @@ def _read(path: Path, longest_side: int | None) -> Photo:
         if image.width * image.height > MAX_PIXELS:
             size = f"{image.width} × {image.height}"
             raise TiclError(f"{path} has {size} pixels; the limit is {MAX_PIXELS // 10**6} million")
-        metadata, gamma, nclx = _metadata(image, path, kind), None, None
+        metadata, gamma, codes = _metadata(image, path, kind), None, None
         if kind == "JPEG" and longest_side:
             spare = max(image.width, image.height) // (2 * longest_side)  # the codec's own scaling is rough
             image = _open(path, kind, shrink=next((n for n in (8, 4, 2) if n <= spare), 1))
         elif kind == "PNG":
-            with PngImageFile(path) as png:
-                gamma = None if "srgb" in png.info else png.info.get("gamma")
+            gamma, codes = _png_colour(path)
         elif kind in ("HEIF", "AVIF"):
             _check_boxes(path)
             heif = pillow_heif.open_heif(path, convert_hdr_to_8bit=False)
-            nclx = heif.info.get("nclx_profile")
+            if nclx := heif.info.get("nclx_profile"):
+                codes = nclx["color_primaries"], nclx["transfer_characteristics"]
             if kind == "HEIF":  # libvips' wheel has no HEVC decoder
                 image = vips_image(np.asarray(heif), heif.info.get("icc_profile"))
-        return develop(to_srgb(image, gamma, nclx), metadata)
+        return develop(to_srgb(image, gamma, codes), metadata)
 
 
 def _open(path: Path, kind: str, **options: int) -> pyvips.Image:
@@ -92,8 +93,17 @@ def _open(path: Path, kind: str, **options: int) -> pyvips.Image:
             return vips_from_pillow(image)
     load = getattr(pyvips.Image, f"{'heif' if kind == 'AVIF' else kind.lower()}load_source")
     # A source, because libvips reads options out of names such as "photo[1].jpg".
-    source = pyvips.Source.new_from_file(str(path))
+    source = pyvips.Source.new_from_file(os.fsencode(path))
     return load(source, access="sequential", fail_on="error", **options)
+
+
+def _png_colour(path: Path) -> tuple[float | None, tuple[int, int] | None]:
+    """The gAMA and cICP chunks, which libvips ignores. An sRGB chunk overrules the first."""
+    with path.open("rb") as file:
+        chunks = dict(re.findall(rb"\0\0\0[\1\4](gAMA|cICP|sRGB)(....)", file.read(4096), re.DOTALL))
+    if codes := chunks.get(b"cICP"):
+        return None, (codes[0], codes[1])
+    return None if b"sRGB" in chunks else int.from_bytes(chunks.get(b"gAMA", b"")) / 100_000, None
 
 
 def _check_boxes(path: Path) -> None:

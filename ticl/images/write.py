@@ -1,5 +1,6 @@
 """From a `Photo` to a file: sRGB, with its credits and without its position."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -58,7 +59,7 @@ def _write_with_vips(photo: Photo, path: Path, blobs: Mapping[str, bytes], quali
     image = vips_image(photo.samples(), _SRGB_PROFILE).copy(xres=resolution, yres=resolution)
     for name, blob in blobs.items():
         image.set_type(pyvips.GValue.blob_type, name, blob)
-    target = pyvips.Target.new_to_file(str(path))
+    target = pyvips.Target.new_to_file(os.fsencode(path))
     if kind == "JPEG":
         image.jpegsave_target(target, Q=quality, subsample_mode="off")
     elif kind == "PNG":
