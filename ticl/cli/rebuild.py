@@ -1,0 +1,30 @@
+"""`ticl rebuild`: train the small networks that ship in the package."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ticl.cli.app import new_app, out, progress_bar
+from ticl.cli.rebuild_head import head
+
+app, commands = new_app(), new_app("Train the small networks that ship with ticl.")
+app.add_typer(commands, name="rebuild")
+commands.command()(head)
+
+
+@commands.command()
+def regions(
+    photos: Annotated[Path, typer.Argument(help="A folder of varied outdoor photos. They need no labels.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A new .safetensors file.")],
+    steps: Annotated[int, typer.Option(min=20, help="Training steps for each network.")] = 2000,
+    device: Annotated[str | None, typer.Option(help="cpu, cuda or mps.")] = None,
+) -> None:
+    """The relight editor's region probe and sky network."""
+    from ticl.devices import pick_device
+    from ticl.generators.relight.region_training import rebuild
+    from ticl.images.find import find_images
+
+    with progress_bar() as progress:
+        rebuild(progress.track(find_images([photos]), description="encoding"), output, pick_device(device), steps)
+    out.print(f"wrote {output}")

@@ -1,0 +1,1 @@
+"""Re-lights the photo's own pixels from a few dozen physical parameters."""

@@ -1,0 +1,82 @@
+"""Image filters for the scene analysis, on float32 arrays [H, W] or [H, W, C]."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float32]
+LUMA = (0.30, 0.59, 0.11)
+CHANNEL_WEIGHTS = np.array([0.2, 0.3, 0.5], np.float32)
+
+
+def luma(image: Array) -> Array:
+    return image @ np.array(LUMA, dtype=np.float32)
+
+
+def ramp(values: NDArray | float, low: float, high: float) -> Array:
+    """Smoothstep: 0 at `low` and 1 at `high`, which may be the smaller."""
+    t = np.clip((np.asarray(values, dtype=np.float32) - float(low)) / float(high - low), 0, 1)
+    return t * t * (3 - 2 * t)
+
+
+def resize(values: NDArray, shape: tuple[int, ...]) -> Array:
+    shrinking = shape[0] < values.shape[0] and values[0, 0].size <= 4  # OpenCV averages four channels at most
+    method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
+    return cv2.resize(np.asarray(values, np.float32), (shape[1], shape[0]), interpolation=method)
+
+
+def shrink(values: NDArray, factor: float) -> Array:
+    return resize(values, tuple(max(1, round(side / factor)) for side in values.shape[:2]))
+
+
+def blur(values: NDArray, sigma: float) -> Array:
+    if sigma > 6:  # a wide blur loses nothing by working small
+        return resize(blur(shrink(values, sigma / 3), 3), values.shape)
+    return cv2.GaussianBlur(np.asarray(values, np.float32), (0, 0), sigma)
+
+
+def grow(mask: NDArray, radius: int) -> NDArray[np.bool_]:
+    """Dilate, or erode if `radius` is negative."""
+    kernel = np.ones((2 * abs(radius) + 1,) * 2, np.uint8)
+    return (cv2.dilate if radius > 0 else cv2.erode)(mask.astype(np.uint8), kernel) > 0
+
+
+def distance_from(mask: NDArray) -> Array:
+    return np.minimum(cv2.distanceTransform((~mask).astype(np.uint8), cv2.DIST_L2, 3), sum(mask.shape))
+
+
+def fill(image: Array, known: NDArray, coarseness: float = 4) -> Array:
+    """Spread the colours where `known` over the whole frame, smoothly (push-pull)."""
+    weight = known.astype(np.float32)[..., None]
+    levels = [shrink(np.dstack([image * weight, weight]), coarseness)]
+    while max(levels[-1].shape[:2]) > 1:
+        levels.append(cv2.pyrDown(levels[-1]))
+    filled = levels[-1][..., :-1] / np.maximum(levels[-1][..., -1:], 1e-12)
+    for level in reversed(levels[:-1]):
+        doubt = 0.02
+        filled = (level[..., :-1] + doubt * resize(filled, level.shape)) / (level[..., -1:] + doubt)
+    return resize(filled, image.shape)
+
+
+def snap(values: Array, image: Array, radius: float, tolerance: float = 0.03) -> Array:
+    """Move the soft edges of `values` [h, w, C] to the edges of `image` (He's guided filter, in colour)."""
+    guide = shrink(image, max(1, radius / 2.5))
+    values = resize(values, guide.shape).reshape(*guide.shape[:2], -1)
+
+    def mean(array: Array) -> Array:
+        return blur(array.reshape(*guide.shape[:2], -1), 2.5).reshape(array.shape)
+
+    guide_mean, values_mean = mean(guide), mean(values)
+    covariance = mean(guide[..., None] * guide[..., None, :]) - guide_mean[..., None] * guide_mean[..., None, :]
+    cross = mean(guide[..., None] * values[..., None, :]) - guide_mean[..., None] * values_mean[..., None, :]
+    slope = np.linalg.solve(covariance + np.eye(3, dtype=np.float32) * tolerance**2, cross)
+    offset = values_mean - (guide_mean[..., None] * slope).sum(axis=2)
+    model = mean(np.concatenate([slope, offset[:, :, None]], axis=2))
+    pixels = np.dstack([image, np.ones_like(image[..., 0])])
+    snapped = [np.einsum("hwc,hwc->hw", resize(model[..., c], image.shape), pixels) for c in range(values.shape[2])]
+    return np.stack(snapped).clip(0, 1)
+
+
+def difference(image: Array, other: Array) -> Array:
+    """Colour distance. Blue counts most: it separates sky from sunlit leaves and walls best."""
+    return np.sqrt(np.square(image - other) @ CHANNEL_WEIGHTS)

@@ -1,0 +1,66 @@
+"""The sky matte: which share of each pixel is sky.
+
+The sky network finds the skyline at a few hundred pixels. Along it and among leaves a local colour model
+decides instead. That model is affine in the pixel, so it stays sharp at any resolution.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ticl.generators.relight.filters import CHANNEL_WEIGHTS, Array, blur, difference, fill, grow, ramp, resize
+
+
+@dataclass(frozen=True)
+class Matte:
+    slope: Array  # [H, W, 3]
+    offset: Array  # [H, W]; the sky's share is clip(slope · pixel + offset)
+    spill: Array  # [H, W, 3]: sky minus ground colour, to take out of mixed pixels
+    horizon: float  # as a share of the height
+
+    def share(self, image: Array) -> Array:
+        return (_dot(self.slope, image) + self.offset).clip(0, 1)
+
+
+def _dot(first: Array, second: Array) -> Array:
+    return np.einsum("hwc,hwc->hw", first, second)
+
+
+def _horizon(sky: NDArray[np.bool_]) -> float:
+    rows = np.cumsum(np.minimum(sky.mean(axis=1), 0.2))
+    return (int(np.searchsorted(rows, 0.99 * rows[-1])) + 1) / len(rows)
+
+
+def find_matte(image: Array, rough: Array, porous: Array) -> Matte:
+    """`rough` is the sky network's mask, and `porous` the share per patch that the sky may show through."""
+    shape = image.shape[:2]
+    reach = round(shape[1] / rough.shape[1]) + 1
+    soft = ramp(resize(rough, shape), 0.2, 0.7)
+    sky = soft > 0.5
+    if sky.all() or not sky.any():
+        return Matte(np.zeros_like(image), sky.astype(np.float32), np.zeros_like(image), float(sky.all()))
+
+    inner = grow(sky, -reach)
+    plate = fill(image, inner + 0.02 * (soft > 0.95) + 1e-4 * sky)
+    ground = (soft < 0.2) * (1e-4 + ramp(difference(image, plate), 0.03, 0.3))
+    behind = fill(image, ground)
+    spill = plate - behind
+
+    # Gaps between leaves are often too small for the network, so trust colour further from the skyline.
+    leafy = ramp(blur(resize(porous, shape), 3 * reach), 0.15, 0.4) * ramp(blur(soft, 6 * reach), 0.01, 0.08)
+    by_colour = np.maximum(blur(grow(sky, reach), 1), leafy) * (1 - blur(inner, 1))
+    by_colour *= ramp(difference(plate, behind), 0.04, 0.14)
+
+    # Fisher's discriminant looks past the ways in which the ground varies, such as sun on leaves.
+    weights = (ground * by_colour)[::3, ::3].reshape(-1, 1)
+    residuals = (image - behind)[::3, ::3].reshape(-1, 3)
+    scatter = residuals.T @ (weights * residuals) / (weights.sum() + 1)
+    direction = cv2.transform(spill, np.linalg.inv(scatter + np.diag(0.0015 / CHANNEL_WEIGHTS)))
+    low, high = 0.15, 0.85  # margins for texture and noise
+    slope = direction / ((_dot(direction, spill) + 1e-3) * (high - low))[..., None]
+    offset = -_dot(slope, behind) - low / (high - low)
+    return Matte(
+        slope * by_colour[..., None], offset * by_colour + soft * (1 - by_colour), spill, _horizon(sky)
+    )

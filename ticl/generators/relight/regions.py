@@ -1,0 +1,60 @@
+"""What each part of a photo is: two small networks on frozen DINOv2 patches."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from ticl.features.dino import PATCH, Dino
+from ticl.generators.relight.filters import Array, resize
+from ticl.generators.relight.sky_network import CELL, SkyNetwork, network_input
+
+REGIONS = ("sky", "water", "facade", "roof", "window", "town", "street", "plant", "land", "person", "thing")
+WEIGHTS_FILE = Path(__file__).with_name("regions.safetensors")
+_PATCHES = 1100
+
+
+@dataclass(frozen=True)
+class Reading:
+    shares: Array  # [len(REGIONS), h, w], per patch
+    sky: Array  # [12h, 12w]
+
+
+class RegionModel(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.probe = nn.Sequential(nn.Linear(384, 96), nn.GELU(), nn.Linear(96, len(REGIONS)))
+        self.sky = SkyNetwork()
+
+    @torch.no_grad()
+    def shares(self, patches: Tensor) -> Array:
+        """[384, h, w] to [len(REGIONS), h, w]."""
+        return self.probe(patches.movedim(0, -1)).softmax(dim=-1).movedim(-1, 0).contiguous().cpu().numpy()
+
+    @torch.no_grad()
+    def read(self, image: Tensor, dino: Dino) -> Reading:
+        """`image` is [1, 3, H, W] on the CPU."""
+        _, patches = dino(_resize_to_patches(image).to(dino.mean.device))
+        shares = self.shares(patches[0])
+        pixels = np.ascontiguousarray(image[0].permute(1, 2, 0).numpy())
+        pixels = resize(pixels, tuple(CELL * side for side in shares.shape[1:]))
+        logits = self.sky(network_input(pixels, shares[0])[None].to(patches.device), patches)
+        return Reading(shares, logits[0, 0].sigmoid().cpu().numpy())
+
+
+def _resize_to_patches(image: Tensor) -> Tensor:
+    height, width = image.shape[2:]
+    rows = min(max(2, round((_PATCHES * height / width) ** 0.5)), _PATCHES // 2)
+    return F.interpolate(image, (rows * PATCH, _PATCHES // rows * PATCH), mode="bilinear", antialias=True)
+
+
+@functools.cache
+def load_region_model(device: torch.device) -> RegionModel:
+    model = RegionModel()
+    model.load_state_dict(load_file(WEIGHTS_FILE))
+    return model.to(device).eval()

@@ -1,0 +1,173 @@
+"""Everything about a photo that does not depend on the target time. Measured once."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from ticl.generators.relight import lamps
+from ticl.generators.relight.filters import Array, blur, distance_from, luma, ramp, resize, shrink, snap
+from ticl.generators.relight.matte import Matte, find_matte
+from ticl.generators.relight.regions import REGIONS, Reading
+
+CLOUD_CHANNELS = (0.7, 0.3, 0.0)  # red tells cloud from blue sky
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Chances, for the picture as a whole."""
+
+    indoors: float
+    inhabited: float
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Splits pixels into sky and ground. Maps are [1, C, h, w] at the working size."""
+
+    slope: Tensor
+    offset: Tensor
+    spill: Tensor
+    clear: Tensor  # the brightness of the sky between clouds
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Where each kind of light lands. Maps are [B, C, h, w], summaries [B, C, 1, 1]."""
+
+    altitude: Tensor  # 0 at the horizon, 1 at the top of the sky, and mirrored below it
+    sunward: Tensor  # 1 where the low sun would be
+    mirror: Tensor  # how far a pixel shows the sky's colour: water and distant haze
+    mirror_gain: Tensor  # scales the source's brightness there to a share of the sky's
+    relief: Tensor  # log of the broad brightness over its mean: sun and shadow
+    lamplight: Tensor
+    lights: Tensor  # emitted by windows
+    glow: Tensor
+    own_lights: Tensor  # what would be lamps if the source is already dark
+    ground_colour: Tensor
+    veil: Tensor  # the darkest ground: daylight scattered by haze or the lens
+    urban: Tensor
+
+
+@dataclass(frozen=True)
+class Scene:
+    image: Tensor
+    cut: Cut
+    fields: Fields
+    starry: float  # how well stars would show
+
+
+def _tensor(values: Array | float) -> Tensor:
+    array = np.asarray(values, dtype=np.float32)
+    planes = array.reshape(-1, 1, 1) if array.ndim < 2 else np.atleast_3d(array).transpose(2, 0, 1)
+    return torch.from_numpy(np.ascontiguousarray(planes))[None]
+
+
+def _clear_sky(image: Array, sky: Array) -> Array:
+    """A smooth surface under the sky's brightness, so that clouds stand out from it."""
+    factor = max(1, max(sky.shape) / 96)
+    values, known = shrink(image, factor) @ np.array(CLOUD_CHANNELS), shrink(sky, factor) > 0.97
+    if known.sum() < 12:
+        return np.full_like(sky, (luma(image) * sky).sum() / (sky.sum() + 1e-3))
+    y, x = np.meshgrid(*(np.linspace(-1, 1, side) for side in known.shape), indexing="ij")
+    y, x = (axis.clip(axis[known].min(), axis[known].max()) for axis in (y, x))
+    terms = np.dstack([np.ones_like(x), x, y, x * x, x * y, y * y, y**3])
+    rows, wanted, weights = terms[known], values[known], np.ones(known.sum())
+    for _ in range(6):
+        weighted = rows.T * weights
+        fit = np.linalg.solve(weighted @ rows + 1e-4 * weights.sum() * np.diag([0, 1, 1, 1, 1, 1, 1]), weighted @ wanted)
+        error = wanted - rows @ fit
+        weights = np.where(error > 0, 0.35, 0.65) / (np.abs(error) + 0.02)
+    return resize((terms @ fit).clip(wanted.min(), wanted.max()), sky.shape)
+
+
+def _sun_column(clear: Array, sky: Array, horizon: float) -> float:
+    """The sun sets where the skyline is low and the sky is already brightest."""
+    band = slice(int(0.5 * horizon * len(sky)), int(horizon * len(sky)) + 1)
+    score = blur((sky[band] * clear[band] ** 2).mean(axis=0, keepdims=True), 6)[0]
+    columns = np.linspace(0, 1, len(score))
+    weights = (score / (score.max() + 1e-6)) ** 8 + 1e-6
+    peak = columns[(np.convolve(weights, np.hanning(len(score) // 3 + 3), "same")).argmax()]
+    return float(np.clip(peak, 0.12, 0.88))
+
+
+def _regions(image: Array, shares: Array, sky: Array, unit: float) -> dict[str, Array]:
+    """Shares of the ground's regions per pixel, continued under the sky so that light reaches the skyline."""
+    ground = np.stack([cv2.medianBlur(share, 3) for share in shares[1:]], axis=-1) + 1e-3
+    weight = (1 - resize(sky, shares.shape[1:]))[..., None] + 1e-3
+    ground = ground * weight + 0.05 * blur(ground * weight, 1.5)
+    snapped = snap(ground / ground.sum(axis=-1, keepdims=True), image, 16 * unit) ** 1.5
+    return dict(zip(REGIONS[1:], snapped / (snapped.sum(axis=0) + 1e-4), strict=True))
+
+
+def _mirror(
+    brightness: Array, water: Array, land: Array, matte: Matte, sky: Array, clear: Array, unit: float
+) -> tuple[Array, Array]:
+    """Water reflects the sky, and far land fades into it; both change colour with the sky, not the ground."""
+    wet = brightness[::4, ::4][water[::4, ::4] > 0.5]
+    water_gain = 0.75 / max(0.35, float(np.quantile(wet, 0.9))) if wet.size else 1.0
+    near_sky = ramp(distance_from(sky > 0.5), 130 * unit, 0)
+    faded = ramp(brightness / (clear + 0.1), 0.35, 1.0) * near_sky * land
+    haze = 0.5 * blur(faded, 2 * unit)
+    mirror = np.maximum(0.9 * water, haze)
+    return mirror, (water * water_gain + haze * 0.68 / (clear + 0.1)) / (water + haze + 1e-4)
+
+
+def analyse(picture: Tensor, reading: Reading, setting: Setting, lights: bool, seed: int) -> Scene:
+    """`picture` is [1, 3, h, w] on the CPU. Without `lights`, nothing is added that was not there."""
+    image = np.ascontiguousarray(picture[0].permute(1, 2, 0).numpy())
+    shape = height, width = image.shape[:2]
+    unit = (height * width / 700_000) ** 0.5  # lengths are in pixels of a 0.7-megapixel picture
+    shares = dict(zip(REGIONS, reading.shares, strict=True))
+    matte = find_matte(image, reading.sky, shares["plant"])
+    sky = matte.share(image)
+    ground = (image - sky[..., None] * matte.spill).clip(0, 1)
+    brightness, clear = luma(ground), _clear_sky(image, sky)
+    regions = _regions(ground, reading.shares, sky, unit)
+    colour = np.einsum("hwc,hw->c", ground, 1.001 - sky) / (1.001 - sky).sum()
+
+    y, x = np.linspace(0, 1, height, dtype=np.float32)[:, None], np.linspace(0, 1, width, dtype=np.float32)
+    altitude = np.abs(y - matte.horizon) / max(matte.horizon, 0.45) + 0 * x
+    sunward = np.exp(-(((x - _sun_column(clear, sky, matte.horizon)) / 0.4) ** 2) - altitude / 0.36)
+    water = ramp(regions["water"], 0.2, 0.8)
+    mirror, mirror_gain = _mirror(brightness, water, regions["land"] + regions["water"], matte, sky, clear, unit)
+    broad = snap(brightness, ground, 24 * unit, 0.1)[0]
+
+    built = regions["facade"] + regions["window"] + regions["roof"] + regions["town"]
+    built_share = np.average(built + regions["street"] / 2, weights=1.001 - sky)
+    inhabited = float(max(ramp(setting.inhabited, 0.2, 0.6), ramp(built_share, 0.25, 0.4)))
+    urban = inhabited * float(ramp(built_share, 0.04, 0.4))
+    lamplight, emitted = np.zeros(shape, np.float32), np.zeros_like(image)
+    if setting.indoors > 0.5:
+        view = sum(regions[name] for name in ("window", "plant", "land", "water", "town", "street"))
+        outside = np.maximum(sky, ramp(view, 0.25, 0.6) * ramp(broad, 0.3, 0.55))
+        lamplight, mirror, urban = lamps.room_light(image, outside, unit), mirror * outside, 0.5
+    elif lights and inhabited:
+        random = np.random.default_rng(seed)
+        lamplight = inhabited * lamps.street_light(regions, sky, unit)
+        emitted = lamps.lit_windows(ground, regions, resize(shares["window"], shape), unit, random)
+        emitted += lamps.city_lights(ground, ramp(regions["town"], 0.3, 0.7) * ramp(urban, 0.1, 0.5), unit, random)
+        emitted *= inhabited * ramp(blur(sky, 2), 0.2, 0.02)[..., None]
+
+    fields = (
+        altitude,
+        sunward,
+        mirror,
+        mirror_gain,
+        np.log((broad + 0.05) / (luma(colour) + 0.05)),
+        lamplight,
+        emitted,
+        lamps.glow_of(emitted, water, unit),
+        ramp(blur(brightness, 2 * unit), 0.2, 0.6) * blur(built + regions["street"] + regions["thing"], 8 * unit),
+        colour,
+        min(np.quantile(brightness[::4, ::4], 0.01), 0.7 * luma(colour)),
+        urban,
+    )
+    return Scene(
+        picture,
+        Cut(*map(_tensor, (matte.slope, matte.offset, matte.spill, clear))),
+        Fields(*map(_tensor, fields)),
+        starry=lights * (1 - urban) * (setting.indoors <= 0.5),
+    )
