@@ -1,0 +1,194 @@
+"""The paper's main editor (section 6.3): move a StyleGAN2 latent, of a seed or of an inverted photo."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ticl.editing import inversion
+from ticl.editing.editor import Edit, Editor, OnStep, Request
+from ticl.editing.guide import Guide
+from ticl.editing.settings import EditSettings
+from ticl.editing.stylegan_default import DefaultRecipe
+from ticl.editing.stylegan_recipe import PaperRecipe, Plan, Recipe, Scenes
+from ticl.editing.stylegan_survey import cached_survey
+from ticl.errors import TiclError
+from ticl.estimation.estimate import Estimate
+from ticl.features.backbones import PREVIEW_SIDE
+from ticl.features.clip import Clip, load_clip
+from ticl.generators.base import Bound
+from ticl.generators.detail import detail_painter
+from ticl.generators.stylegan.loading import DEFAULT_GENERATOR, load_stylegan
+from ticl.generators.stylegan.network import StyleGan
+from ticl.generators.stylegan.offsets import spread_of
+from ticl.hub import VIT_B
+from ticl.images.photo import Photo
+from ticl.losses.perceptual import PerceptualDistance
+
+_FRAMES = 8  # kept for a progress strip: every step at 1024 px would fill a GPU
+_TRANSFER_SIDE = 512
+
+
+@dataclass
+class _Job:
+    request: Request
+    latent: Tensor | None  # [1, rows, w_dim]
+    facts: dict[str, str | float] = field(default_factory=dict)
+
+
+@dataclass
+class _Progress:
+    on_step: OnStep | None
+    total: int
+    done: int = 0
+
+    def advance(self, *_: object) -> None:
+        self.done += 1
+        if self.on_step:
+            self.on_step(self.done, self.total)
+
+
+class StyleGanEditor:
+    """`text_clip` is the paper recipe's separate CLIP; by default, ViT-B/32."""
+
+    def __init__(
+        self, network: StyleGan, settings: EditSettings, guide: Guide, text_clip: Clip | None = None
+    ) -> None:
+        self.network, self.settings, self.guide = network, settings, guide
+        self.batch_size = settings.batch_size or _batch_size(network)
+        self.inversion_steps = (
+            inversion.STEPS if settings.inversion_steps is None else settings.inversion_steps
+        )
+        self.recipe: Recipe
+        if settings.recipe == "paper":
+            self.recipe = PaperRecipe(network, guide, text_clip or load_clip(VIT_B, guide.device), settings)
+        else:
+            survey = functools.cache(lambda: cached_survey(network, guide.clip))
+            self.recipe = DefaultRecipe(network, guide, settings, self._spread, survey)
+
+    @functools.cached_property
+    def _spread(self) -> Tensor:
+        return spread_of(self.network)
+
+    @functools.cached_property
+    def _perceptual(self) -> PerceptualDistance:
+        return inversion.load_perceptual(self.settings.perceptual, self.guide.device)
+
+    @torch.no_grad()
+    def edit(self, requests: Sequence[Request], on_step: OnStep | None = None) -> list[Edit]:
+        jobs = [_Job(request, self._known_latent(request)) for request in requests]
+        by_plan: dict[Plan, list[int]] = defaultdict(list)
+        for place, request in enumerate(requests):
+            by_plan[self.recipe.plan(request.light)].append(place)
+        progress = _Progress(on_step, sum(map(self._steps, by_plan)))
+        if uninverted := [job for job in jobs if job.latent is None]:
+            progress.total += self.inversion_steps
+            self._invert(uninverted, progress)
+        edits: dict[int, Edit] = {}
+        for plan, places in by_plan.items():
+            done = self._edit_batch([jobs[place] for place in places], self._steps(plan), progress)
+            edits.update(zip(places, done, strict=True))
+        return [edits[place] for place in range(len(jobs))]
+
+    def _steps(self, plan: Plan) -> int:
+        return plan.schedule.steps + self.recipe.extra_steps
+
+    def _known_latent(self, request: Request) -> Tensor | None:
+        network, truncation = self.network, self.settings.truncation
+        if not isinstance(request.source, Photo):
+            return network.latents(
+                [request.source], self.recipe.truncation if truncation is None else truncation
+            )
+        if request.latent is None:
+            return None
+        if request.latent.shape != (1, network.rows, network.w_dim):
+            raise TiclError(
+                f"the latent is {list(request.latent.shape)}, and this generator's are "
+                f"[1, {network.rows}, {network.w_dim}]"
+            )
+        return request.latent.to(network.device, torch.float32)
+
+    def _invert(self, jobs: list[_Job], progress: _Progress) -> None:
+        photos = [job.request.source for job in jobs if isinstance(job.request.source, Photo)]
+        squares = torch.cat([inversion.squashed(photo, self.network) for photo in photos])
+        latents, distances = inversion.invert(
+            self.network, self._spread, self._perceptual, squares, self.inversion_steps, progress.advance
+        )
+        for job, latent, distance in zip(jobs, latents.split(1), distances.tolist(), strict=True):
+            job.latent = latent
+            job.facts[f"inversion_{self.settings.perceptual}"] = distance
+
+    def _edit_batch(self, jobs: list[_Job], steps: int, progress: _Progress) -> list[Edit]:
+        latents = torch.cat([job.latent for job in jobs if job.latent is not None])
+        images = self.network(latents).clamp(0, 1)
+        features = self.guide.clip.embed_images(images)
+        estimates = [
+            self._estimate(job.request, row) for job, row in zip(jobs, features.split(1), strict=True)
+        ]
+        sources, targets = [estimate.light for estimate in estimates], [job.request.light for job in jobs]
+
+        frames: list[Tensor] = []
+        shown = set()
+        if any(job.request.keep_frames for job in jobs):
+            shown = {progress.done + max(1, round(steps * i / _FRAMES)) for i in range(1, _FRAMES + 1)}
+
+        def after_step(generator: Bound, _: int, parameters: Tensor) -> None:
+            progress.advance()
+            if progress.done in shown:
+                frames.append(generator.render(parameters).clamp(0, 1))
+
+        results = self.recipe.run(Scenes(latents, images, features, sources, targets), after_step)
+        if not results.isfinite().all():
+            raise TiclError("the edit gave values that are not finite; try a lower --learning-rate")
+        edits = []
+        for index, (job, estimate) in enumerate(zip(jobs, estimates, strict=True)):
+            one = slice(index, index + 1)
+            kept = [frame[one] for frame in frames if job.request.keep_frames]
+            edit = Edit(images[one], results[one].clamp(0, 1), None, estimate.hours, kept, facts=job.facts)
+            if isinstance(job.request.source, Photo):
+                edit = self._onto_photo(replace(edit, latent=job.latent), job.request.source)
+            edits.append(edit)
+        return edits
+
+    def _estimate(self, request: Request, features: Tensor) -> Estimate:
+        if isinstance(request.source, Photo):  # it shows its light better than its inversion does
+            features = self.guide.features([torch.from_numpy(request.source.preview(PREVIEW_SIDE))])
+        return Estimate.of(self.guide.head.probabilities(features)[0].cpu())
+
+    def _onto_photo(self, edit: Edit, photo: Photo) -> Edit:
+        """Gives the square renders the photo's shape back and, unless raw, carries their change onto it."""
+        size = [max(1, round(self.network.resolution * side / max(photo.size))) for side in photo.size]
+
+        def shaped(image: Tensor) -> Tensor:
+            return F.interpolate(image, size, mode="bilinear", antialias=True)
+
+        paint = None
+        if not self.settings.raw:
+            small = torch.from_numpy(photo.preview(_TRANSFER_SIDE)).to(self.network.device)
+            paint = detail_painter(small, edit.source, edit.result, photo.size)
+        psnr = inversion.psnr(edit.source, inversion.squashed(photo, self.network))
+        return replace(
+            edit,
+            source=shaped(edit.source),
+            result=shaped(edit.result),
+            paint=paint,
+            frames=[shaped(frame) for frame in edit.frames],
+            facts={"inversion_psnr": psnr} | edit.facts,
+        )
+
+
+def load_editor(settings: EditSettings, guide: Guide) -> Editor:
+    return StyleGanEditor(
+        load_stylegan(settings.generator or DEFAULT_GENERATOR, guide.device), settings, guide
+    )
+
+
+def _batch_size(network: StyleGan) -> int:
+    if network.device.type != "cuda":
+        return 1
+    gigabytes = torch.cuda.get_device_properties(network.device).total_memory >> 30
+    return max(1, min(16, gigabytes // 3) if network.resolution > 512 else min(32, gigabytes))

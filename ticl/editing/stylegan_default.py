@@ -1,0 +1,125 @@
+"""The default StyleGAN2 recipe, which keeps the scene. Free optimisation of W+ replaces it.
+
+Only the fine rows move. They start along the way from the generator's own samples in the source's light to
+those in the target's, are fitted to those samples' brightness, and only then meet the paper's losses.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ticl.editing.guide import Guide, caption_embeddings
+from ticl.editing.loop import Schedule, optimise
+from ticl.editing.objective import EditObjective, TextTerm, Weights
+from ticl.editing.settings import EditSettings
+from ticl.editing.stylegan_recipe import AfterStep, Plan, Scenes
+from ticl.editing.stylegan_survey import Survey
+from ticl.generators.stylegan.network import StyleGan
+from ticl.generators.stylegan.offsets import BoundOffsets, fine_rows
+from ticl.losses.scene import colour_loss, edges, shrunk, structure_loss
+from ticl.sun import Light
+
+_EXEMPLARS = 8
+_STRIDE = 1.6  # the fine rows go further than the exemplars, since the coarse rows stay behind
+_NIGHT_BELOW, _DAY_ABOVE = -14.0, 25.0  # degrees of sun; in between, looks blend through sunset's at 0
+_DARKEST = 0.16  # of daylight. Generators' own nights are often too black to show a scene.
+_FIT = Schedule(20, 0.04, ramp_down=0.6)
+_PLAN = Plan(Schedule(10, 0.02, ramp_down=0.5), Weights(ticl=1.0, clip=1.0, l2=1e-4))
+_COLOUR_WEIGHT, _STRUCTURE_WEIGHT = 10.0, 1.5
+
+
+@dataclass(frozen=True)
+class _Objective:
+    edit: EditObjective
+    colours: Tensor
+    edges: Tensor
+
+    def __call__(self, parameters: Tensor) -> Tensor:
+        images = self.edit.generator.render(parameters)
+        return (
+            self.edit.of_render(parameters, images)
+            + _COLOUR_WEIGHT * colour_loss(images, self.colours)
+            + _STRUCTURE_WEIGHT * structure_loss(images, self.edges)
+        )
+
+
+@dataclass(frozen=True)
+class DefaultRecipe:
+    network: StyleGan
+    guide: Guide
+    settings: EditSettings
+    spread: Tensor
+    survey: Callable[[], Survey]
+    truncation: float = 0.7
+    extra_steps: int = _FIT.steps
+
+    def plan(self, target: Light) -> Plan:
+        return _PLAN.overridden_by(self.settings)
+
+    def run(self, scenes: Scenes, after_step: AfterStep) -> Tensor:
+        plan, survey = self.plan(scenes.targets[0]), self.survey()
+        before, after = (self._blends(survey, lights) for lights in (scenes.sources, scenes.targets))
+        origin, free = scenes.latents.clone(), fine_rows(self.network)
+        origin[:, -free:] += _STRIDE * ((after - before) @ survey.latents)[:, None]
+        generator = BoundOffsets(self.network, self.spread, origin, torch.zeros_like(origin[:, -free:]))
+        gain = ((after - before) @ _log_brightness(survey)).exp().clamp(_DARKEST, 1 / _DARKEST)
+        colours = _colour_goal(scenes.images, generator.render(generator.start), gain)
+
+        def minimise(
+            generator: BoundOffsets, schedule: Schedule, weights: Weights, text: TextTerm | None
+        ) -> Tensor:
+            edit = self.guide.objective(generator, scenes.targets, weights, text)
+            objective = _Objective(edit, colours, edges(scenes.images))
+            return optimise(objective, generator.start, schedule, functools.partial(after_step, generator))
+
+        fitted = minimise(generator, _FIT, replace(plan.weights, ticl=0.0, clip=0.0), None)
+        generator = replace(generator, start=fitted)
+        return generator.render(minimise(generator, plan.schedule, plan.weights, self._text_term(scenes)))
+
+    def _text_term(self, scenes: Scenes) -> TextTerm:
+        if self.settings.loss == "clip":
+            return TextTerm(self.guide.clip, caption_embeddings(self.guide.clip, scenes.targets), None)
+        return self.guide.directional_term(scenes.features, scenes.sources, scenes.targets)
+
+    def _blends(self, survey: Survey, lights: Sequence[Light]) -> Tensor:
+        """For each light, weights [B, N] on the survey's samples that sum to 1."""
+        keys = [Light.at(hours) for hours in (6.0, 19.0, 22.0, 12.0)]
+        sunrise, sunset, night, day = self._exemplars(survey, keys)
+        blends = []
+        for light in lights:
+            far, limit = (night, _NIGHT_BELOW) if light.elevation < 0 else (day, _DAY_ABOVE)
+            blends.append((sunrise if light.rising else sunset).lerp(far, min(1.0, light.elevation / limit)))
+        return torch.stack(blends)
+
+    def _exemplars(self, survey: Survey, lights: Sequence[Light]) -> Tensor:
+        """Equal weights on the samples that show each light best, by the losses in use."""
+
+        def standard(scores: Tensor) -> Tensor:
+            return (scores - scores.mean(dim=1, keepdim=True)) / scores.std(dim=1, keepdim=True)
+
+        captions = caption_embeddings(self.guide.clip, lights)
+        scores = standard((captions - captions.mean(dim=0)) @ F.normalize(survey.features).T)
+        if self.plan(lights[0]).weights.ticl:
+            head = self.guide.head
+            scores += standard(
+                head.embed_hours([light.hours for light in lights]) @ head.embed(survey.features).T
+            )
+        return torch.zeros_like(scores).scatter_(1, scores.topk(_EXEMPLARS).indices, 1 / _EXEMPLARS)
+
+
+def _log_brightness(survey: Survey) -> Tensor:
+    """[N, 2]: of each sample's upper and lower half."""
+    return (survey.thumbnails.unflatten(2, (2, -1)).mean(dim=(1, 3, 4)) + 0.02).log()
+
+
+def _colour_goal(sources: Tensor, starts: Tensor, gain: Tensor) -> Tensor:
+    """Small pictures with the tints of `starts`, and the sources' brightness times `gain` [B, 2]."""
+    sources, starts = shrunk(sources, 16), shrunk(starts.clamp(0, 1), 16)
+    gain = F.interpolate(gain[:, None], sources.shape[2], mode="linear")[..., None]
+    brightness = sources.mean(dim=1, keepdim=True) * gain
+    tint = (starts + 0.05) / (starts.mean(dim=1, keepdim=True) + 0.05)
+    return (brightness * tint).clamp(0, 1)
