@@ -118,6 +118,15 @@ def test_duplicates_count_once_and_corrections_win(study, tmp_path):
     assert "1 repeated vote(s) with another score" in found["notes"][0]
 
 
+def test_a_name_typed_another_way_is_the_same_name(tmp_path):
+    rows = [["Ann", "x", "OURS.", "s", 5], ["ann", "y", "ours", "t", 3], ["ann", "z", "ours", "u", 1]]
+    write_csv(tmp_path / "a.csv", HEADER, rows)
+    write_csv(tmp_path / "b.csv", HEADER, [["Bo", "X", "Ours", "ｓ", 3]])
+    found = collect([tmp_path])["all"]
+    assert [(one["method"], one["n"], one["raters"]) for one in found["methods"]] == [("ours", 4, 2)]
+    assert [one["mos"] for one in found["stimuli"]] == [4, 3, 1]
+
+
 def test_names_stay_text_in_the_report(cli, tmp_path):
     simulate(tmp_path / "in.csv", {"=1+1": 4, "<b>x": 3, r"$\bad{$": 2})
     report = tmp_path / "report"

@@ -80,6 +80,7 @@ def test_a_form_from_a_file_on_a_phone(page, study, tmp_path):
     mistaken = on_show(page)
     for part in ("#original", "#edit", "#scale"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
+    assert key.stimuli[mistaken].group == "lhq/" + page.inner_text("#question b")
     page.keyboard.press("4")
     on_show(page)
     page.reload()

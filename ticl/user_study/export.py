@@ -17,7 +17,7 @@ import jinja2
 
 from ticl.errors import TiclError
 from ticl.files import write_text
-from ticl.sun import Target, parse_target
+from ticl.sun import parse_target
 from ticl.tables import write_csv
 from ticl.user_study import design, pictures
 from ticl.user_study.study import FORM_FILE, SCALE, VERSION, Key, Stimulus, key_path
@@ -66,8 +66,9 @@ class _Trials:
             self.source_ids[scene.source] = self._id(scene.source, scene.group, scene.name)
         blind = self._id(edit if isinstance(edit, Path) else scene.source, scene.group, scene.name, *role)
         target = parse_target(self.plan.target) if self.plan.target else scene.target
-        question = self.plan.question.replace("{target}", _in_words(target))
-        self.shown[blind] = {"source": self.source_ids[scene.source], "question": question}
+        when = target.label if target else "another time of day"
+        question = self.plan.question.replace("{target}", when)
+        self.shown[blind] = {"source": self.source_ids[scene.source], "question": question, "when": when}
         self.files[scene.source][blind] = edit
         return blind
 
@@ -156,10 +157,6 @@ def _choose(scenes: list[Scene], per_group: int, rng: random.Random) -> tuple[li
     for scene in sorted(scenes, key=lambda scene: ranks[scene.name]):  # groups get the same pictures
         (chosen[scene.group] if len(chosen[scene.group]) < per_group else spare).append(scene)
     return [scene for group in chosen.values() for scene in group], spare
-
-
-def _in_words(target: Target | None) -> str:
-    return target.label if target else "another time of day"
 
 
 def _digest(content: object) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from ticl.errors import TiclError
 from ticl.user_study.store import stored_votes
 from ticl.user_study.study import Key, Stimulus, database_path, is_study, key_path, read_document, read_key
-from ticl.user_study.votes import Vote, parse_response, table_votes
+from ticl.user_study.votes import Spellings, Vote, parse_response, table_votes
 
 _SUFFIXES = (".csv", ".tsv", ".json", ".sqlite", ".db")
 
@@ -30,10 +30,11 @@ def merge(paths: Sequence[Path], key_file: Path | None = None) -> Merged:
     key_file = key_file or next(iter(keys), None)
     key = read_key(key_file) if key_file else None
     notes: list[str] = []
+    spellings: Spellings = {}
     kept: dict[tuple[str, Stimulus | str], Vote] = {}
     total, conflicts = 0, []
     for file in files:
-        for vote in _decoded(_read(file, key, notes), key, file):
+        for vote in _decoded(_read(file, key, spellings, notes), key, file):
             total += 1
             earlier = kept.setdefault(vote[:2], vote)
             if vote.at > earlier.at:
@@ -72,13 +73,13 @@ def _expand(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     return [file for file in files if file not in keys], keys or list(filter(Path.exists, beside))
 
 
-def _read(file: Path, key: Key | None, notes: list[str]) -> Iterable[Vote]:
+def _read(file: Path, key: Key | None, spellings: Spellings, notes: list[str]) -> Iterable[Vote]:
     if file.suffix.lower() == ".json":
         study, votes = parse_response(read_document(file), file)
     elif file.suffix.lower() in (".sqlite", ".db"):
         study, votes = stored_votes(file)
     else:
-        return table_votes(file, notes)
+        return table_votes(file, spellings, notes)
     if key is None:
         raise TiclError(f"{file} holds blind votes; add the study's folder to the command, or give --key")
     if study != key.study:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,6 +26,8 @@ _REQUIRED = {
 }
 _OPTIONAL = {"method": ["system", "model"], "group": ["target"], "scene": ["content", "item"]}
 _WORDS = {word.lower(): score for score, word in enumerate(SCALE, 1)}
+
+Spellings = dict[str, dict[str, str]]  # by column, shared by all the tables of one study
 
 
 class Vote(NamedTuple):
@@ -62,22 +64,36 @@ def _is_sound(vote: Vote) -> bool:
     return counts and isinstance(vote.stimulus, str) and 1 <= vote.score <= len(SCALE)
 
 
-def table_votes(path: Path, notes: list[str]) -> Iterator[Vote]:
+def table_votes(path: Path, spellings: Spellings, notes: list[str]) -> list[Vote]:
     """One vote per row. Rows without a score are noted, since a survey sheet may be partly filled."""
-    stimulus, score_of = functools.cache(Stimulus), functools.cache(_parse_score)
-    table, unscored = read_table(path, _REQUIRED, _OPTIONAL), []
+    table, score_of = read_table(path, _REQUIRED, _OPTIONAL), functools.cache(_parse_score)
+    names: dict[str, list[str]] = {column: [] for column in ("rater", "stimulus", "method", "group", "scene")}
+    present = [(column, texts) for column, texts in names.items() if column in table.columns]
+    scores, lines, unscored = [], [], []
     for row in table:
-        score, rater, name = row.parse("score", score_of), row["rater"], row["stimulus"]
-        if score is None:
+        if (score := row.parse("score", score_of)) is None:
             unscored.append(row.line)
-        elif not (rater and name):
-            raise row.error(f"a score without a {'stimulus' if rater else 'rater'}")
-        elif "method" in table.columns and not row["method"]:
-            raise row.error("a score without a method")
-        else:
-            yield Vote(rater, stimulus(name, row["method"], row["group"], row["scene"]), score)
+            continue
+        scores.append(score)
+        lines.append(row.line)
+        for column, texts in present:
+            texts.append(row[column])
     if unscored:
         notes.append(f"{path}: skipped {len(unscored)} row(s) without a score, from line {unscored[0]}")
+    for column, texts in present:
+        if "" in texts and (column in _REQUIRED or (column != "group" and any(texts))):
+            raise TiclError(f"{path}, line {lines[texts.index('')]}: a score without a {column}")
+    raters, *described = (
+        _respelled(texts, spellings.setdefault(column, {})) if texts else [""] * len(scores)
+        for column, texts in names.items()
+    )
+    return list(map(Vote, raters, map(functools.cache(Stimulus), *described), scores))
+
+
+def _respelled(texts: list[str], known: dict[str, str]) -> list[str]:
+    """Names typed as R01, r01 and "r01." are one name, spelled the commonest way."""
+    usual = {text: known.setdefault(fold(text).rstrip("."), text) for text, _ in Counter(texts).most_common()}
+    return [usual[text] for text in texts]
 
 
 def _parse_score(text: str) -> float:

@@ -128,6 +128,12 @@ function highlight(score) {
   for (const button of scoreButtons) button.setAttribute("aria-pressed", Number(button.value) === score);
 }
 
+// The time can change from one pair to the next, so it must catch the eye.
+function ask({ question, when }) {
+  const bold = () => Object.assign(document.createElement("b"), { textContent: when });
+  element("question").replaceChildren(...question.split(when).flatMap((part, n) => (n ? [bold(), part] : part)));
+}
+
 async function show() {
   const turn = ++showing;
   const ids = state.list === null ? null : sequence();
@@ -144,7 +150,7 @@ async function show() {
     : `${state.position - practice + 1} of ${ids.length - practice}`;
   element("progress").value = state.position / ids.length;
   element("back").disabled = state.position === 0;
-  element("question").textContent = form.trials[id].question;
+  ask(form.trials[id]);
   element("failed").hidden = true;
   element("pair").classList.add("loading");
   highlight(state.votes[id]?.score);
