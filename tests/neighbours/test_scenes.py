@@ -6,6 +6,7 @@ import av
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 
 from ticl.errors import TiclError
 from ticl.estimation.head_file import load_head
@@ -31,7 +32,7 @@ def film(path, frames, codec="libx264", rotation=0):
     return path
 
 
-def tiny_videomae(folder, seed=0):
+def tiny_videomae(folder, seed=0, without=()):
     """Random, in the layout of MCG-NJU/videomae-base, which was saved with its decoder."""
     from transformers import VideoMAEConfig, VideoMAEForPreTraining, VideoMAEImageProcessor
 
@@ -41,6 +42,12 @@ def tiny_videomae(folder, seed=0):
     VideoMAEForPreTraining(VideoMAEConfig(image_size=32, use_mean_pooling=False, **sizes)).save_pretrained(
         folder
     )
+    published = {
+        name.replace("query.bias", "q_bias").replace("value.bias", "v_bias"): tensor
+        for name, tensor in load_file(folder / "model.safetensors").items()
+        if not name.endswith(("key.bias", *without))
+    }
+    save_file(published, folder / "model.safetensors", {"format": "pt"})
     crop = {"height": 32, "width": 32}
     VideoMAEImageProcessor(size={"shortest_edge": 32}, crop_size=crop).save_pretrained(folder)
     return str(folder)
@@ -117,6 +124,8 @@ def test_videomae_tells_scenes_that_differ_only_in_order(tiny_models, tmp_path, 
     assert "have changed" in cli("scenes", "predict", "p.safetensors", "test").err
     with pytest.raises(TiclError, match="could not load VideoMAE"):
         videomae_features([], "train")
+    with pytest.raises(TiclError, match="not a whole VideoMAE"):
+        videomae_features([], tiny_videomae(Path("partial"), without=["q_bias"]))
 
 
 def test_variance_is_zero_for_a_still_and_as_defined_for_a_cut(tiny_models, tmp_path, cli):

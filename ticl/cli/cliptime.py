@@ -8,6 +8,7 @@ import typer
 
 from ticl.cli.app import err, new_app, out
 from ticl.cli.options import AsJson, Device, ModelOutput, check_model_output, counting
+from ticl.cli.timed_photos import Seed
 from ticl.errors import require
 
 app = new_app()
@@ -16,7 +17,6 @@ app.add_typer(cliptime, name="cliptime")
 
 Table = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A CSV of file, run, stage, hours.")]
 Model = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="From `ticl cliptime train`.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**32)]
 
 
 @cliptime.command()

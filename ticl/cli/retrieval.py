@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from ticl.cli.app import err, new_app, out
+from ticl.cli.app import new_app, out
 from ticl.cli.options import AsJson, Device, HeadFile, counting
+from ticl.cli.timed_photos import DatasetPath, Images, report_problems
 from ticl.errors import TiclError
 
 app = new_app()
@@ -27,12 +28,9 @@ def index(
 
     with counting("embedding") as on_progress:
         update = update_index(photos, output, head, device, on_progress)
-    for problem in update.problems:
-        err.print(f"skipped {problem}")
     counts = f"{update.added} added, {update.changed} changed, {update.removed} removed"
     out.print(f"{output}: {update.total} photos ({counts})")
-    if update.problems:
-        raise TiclError(f"{len(update.problems)} could not be read; the rest are indexed")
+    report_problems(update.problems)
 
 
 @app.command()
@@ -83,10 +81,11 @@ def search(
 
 @app.command()
 def recall(
-    queries: Annotated[Path, typer.Argument(exists=True, help="A data set of photos with known times.")],
+    queries: DatasetPath,
     gallery: Annotated[
         Path | None, typer.Option(exists=True, help="The data set to search.  [default: the queries]")
     ] = None,
+    images: Images = None,
     head: HeadFile = None,
     as_json: AsJson = False,
     device: Device = None,
@@ -94,21 +93,18 @@ def recall(
     """Measure search by time of day, against raw CLIP and chance."""
     from ticl.features.datasets import read_dataset
 
-    datasets = read_dataset(queries), read_dataset(gallery) if gallery else None
+    datasets = read_dataset(queries, images), read_dataset(gallery, images) if gallery else None
     from ticl.estimation.head_file import load_head
     from ticl.retrieval.recall import RANKS, measure_recall
     from ticl.tables import markdown_table
 
     with counting("embedding") as on_progress:
         rows, problems = measure_recall(*datasets, load_head(head), device, on_progress)
-    for problem in problems:
-        err.print(f"skipped {problem}")
-    if as_json:
-        out.print("\n".join(map(json.dumps, rows)))
-        return
     header = ["Among", "Method", *(f"Recall@{k}" for k in RANKS), "Joint@1"]
     cells = []
     for row in rows:
         joint = f"{row['joint'][1]:.1%}" if row["joint"] else "-"
         cells.append([row["among"], row["method"], *(f"{row['recall'][k]:.1%}" for k in RANKS), joint])
-    out.print(f"{markdown_table(header, cells)}\n{rows[0]['queries']} queries")
+    table = f"{markdown_table(header, cells)}\n{rows[0]['queries']} queries"
+    out.print("\n".join(map(json.dumps, rows)) if as_json else table)
+    report_problems(problems)

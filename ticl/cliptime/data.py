@@ -73,5 +73,5 @@ def read_frames(path: Path) -> list[Frame]:
             raise row.error("every frame needs a run, a stage and its hours")
         if not (file := row.path("file")).is_file():
             raise row.error(f"{file} does not exist")
-        frames.append(Frame(file, row["run"].casefold(), row["stage"].casefold(), hours, row["description"]))
+        frames.append(Frame(file, row["run"].lower(), row["stage"].lower(), hours, row["description"]))
     return frames

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 FIELD = 448
 DURATION = 48.0  # hours
 GERM_TUBE = 4  # how far the tubes stand out of the spores when the hyphae stage begins
-MESH = 2000  # total length of side branches when the mycelium stage begins
+MESH = 4500  # total length of hyphae when the mycelium stage begins
 _STEP = 0.25  # hours
 _CELL = 32  # side of the squares in which crowding is measured
 _CROWDED = 190  # length in one square at which growth there ends
@@ -56,7 +56,7 @@ def grow(rng: np.random.Generator) -> Colony:
         tips["end"] += stride * np.column_stack([np.cos(tips["heading"]), np.sin(tips["heading"])])
         strands = np.concatenate([strands, tips])
         np.add.at(crowding, cells(tips), stride)
-        reach, length = reach + stride, length + stride * np.count_nonzero(tips["order"])
+        reach, length = reach + stride, length + stride * len(tips)
         if reach >= GERM_TUBE + 1.6 * spores[:, 2].mean():
             germinated = min(germinated, hours)
         if length >= MESH:

@@ -38,7 +38,7 @@ class Microscope:
         return light.clip(0, 255).astype(np.uint8)
 
 
-def _tubes(strands: NDArray, width: int) -> NDArray[np.float32]:
+def _tubes(strands: NDArray, width: int) -> NDArray:
     """Optical density of hyphae: dark walls, paler cytoplasm, and a septum now and then."""
     canvas = np.zeros((FIELD, FIELD), np.uint8)
     lines = _fixed(np.stack([strands["start"], strands["end"]], axis=1))
@@ -50,7 +50,7 @@ def _tubes(strands: NDArray, width: int) -> NDArray[np.float32]:
     return canvas / np.float32(255)
 
 
-def _spores(colony: Colony, hours: float) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+def _spores(colony: Colony, hours: float) -> tuple[NDArray, NDArray]:
     """Optical density, and the share of each pixel covered. Dry spores are small, oval and dense."""
     canvas = np.zeros((FIELD, FIELD), np.uint8)
     swollen = min(1.0, hours / colony.wakes)

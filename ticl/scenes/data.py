@@ -16,10 +16,10 @@ def read_videos(path: Path) -> dict[Path, str]:
         folders = [entry for entry in entries if entry.is_dir()]
         if not folders:
             raise TiclError(f"{path} needs one folder of videos per scene")
-        return {file: folder.name.casefold() for folder in folders for file in find_videos([folder])}
+        return {file: folder.name.lower() for folder in folders for file in find_videos([folder])}
     videos: dict[Path, str] = {}
     for row in read_table(path, {"file": ["filename", "video", "path"], "scene": ["label", "class"]}):
-        file, scene = row.path("file"), row["scene"].casefold()
+        file, scene = row.path("file"), row["scene"].lower()
         if not file.is_file():
             raise row.error(f"{file} does not exist")
         if not scene:

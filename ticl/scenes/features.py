@@ -55,7 +55,8 @@ def videomae_features(
             f"could not load VideoMAE from {name!r}; give a hub name such as MCG-NJU/videomae-base, or a "
             "folder with its config.json, preprocessor_config.json and model.safetensors"
         ) from error
-    if missing := sorted(loading["missing_keys"]):
+    # Published files have no key bias, which softmax cancels anyway. Anything else missing would be random.
+    if missing := sorted(key for key in loading["missing_keys"] if not key.endswith("key.bias")):
         raise TiclError(f"{name} is not a whole VideoMAE: it lacks {missing[0]}")
     weights = hashlib.sha256()
     for tensor in model.state_dict().values():
