@@ -1,25 +1,21 @@
 """Heads and regressors on disk: our safetensors format, and the TICL authors' state dict."""
 
-import json
 import pickle
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from ticl.checkpoints import load_network, save_network
 from ticl.errors import TiclError
 from ticl.estimation.head import Adaptor, Head
 from ticl.estimation.regressor import Regressor
 from ticl.estimation.time_encoder import TimeEncoder
 from ticl.features.backbones import is_clip
-from ticl.files import atomic_path
 from ticl.hub import VIT_L
 
-VERSION = 1
 DEFAULT_HEAD = Path(__file__).with_name("default_head.safetensors")
 
 Estimator = Head | Regressor
@@ -45,9 +41,9 @@ def load_estimator(path: Path | None = None) -> Estimator:
     with path.open("rb") as file:
         is_safetensors = file.read(9)[8:] == b"{"
     try:
-        model = _read_ours(path) if is_safetensors else _read_authors(path)
+        model = load_network(path, "head", _build) if is_safetensors else _read_authors(path)
     except (
-        SafetensorError,
+        TiclError,
         pickle.UnpicklingError,
         EOFError,
         LookupError,
@@ -55,6 +51,8 @@ def load_estimator(path: Path | None = None) -> Estimator:
         TypeError,
         ValueError,
     ) as error:
+        if isinstance(error, TiclError) and not error.__cause__:  # a newer format
+            raise
         raise TiclError(f"{path} is not a whole TICL head, from `ticl train` or the authors' code") from error
     if not all(tensor.isfinite().all() for tensor in model.state_dict().values()):
         raise TiclError(f"{path} has weights that are not finite: its training diverged")
@@ -63,39 +61,26 @@ def load_estimator(path: Path | None = None) -> Estimator:
 
 def save_estimator(model: Estimator, path: Path, training: Mapping[str, Any] | None = None) -> None:
     """`training` is kept as a record of how the model was made."""
-    settings: dict[str, Any] = {
-        "version": VERSION,
-        "backbone": model.backbone,
-        "preprocessing": model.preprocessing,
-    }
+    settings: dict[str, Any] = {"backbone": model.backbone, "preprocessing": model.preprocessing}
     if isinstance(model, Head):
-        settings |= {"model": "ticl", "label": model.label, "scale": model.scale}
+        settings |= {
+            "model": "ticl",
+            "label": model.label,
+            "classes": len(model.classes),
+            "scale": model.scale,
+        }
         settings |= {"widths": model.adaptor.widths, "centred": model.adaptor.centred}
     else:
         settings |= {"model": model.kind, "width": model.width, "finetuned": model.finetuned}
-    tensors = {name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items()}
-    with atomic_path(path) as temporary:
-        save_file(tensors, temporary, {"ticl-head": json.dumps(settings | {"training": training})})
+    save_network(model, path, "head", settings | {"training": training})
 
 
-def _read_ours(path: Path) -> Estimator:
-    with safe_open(path, "pt") as file:
-        settings = json.loads(file.metadata()["ticl-head"])
-    if settings["version"] > VERSION:
-        raise TiclError(
-            f"{path} has format version {settings['version']}: update ticl, which reads {VERSION}"
-        )
-    tensors = load_file(path)
-    set_up = settings["backbone"], settings["preprocessing"]
-    model: Estimator
-    if settings["model"] == "ticl":
-        adaptor = Adaptor(settings["widths"], settings["centred"])
-        classes = torch.zeros(len(tensors["classes"]), adaptor.widths[-1])
-        model = Head(adaptor, classes, float(settings["scale"]), *set_up, settings["label"])
-    else:
-        model = Regressor(settings["model"], settings["width"], *set_up, settings["finetuned"])
-    model.load_state_dict(tensors)
-    return model
+def _build(model: str, backbone: str, preprocessing: str, **settings: Any) -> Estimator:
+    if model != "ticl":
+        return Regressor(model, settings["width"], backbone, preprocessing, settings["finetuned"])
+    adaptor = Adaptor(settings["widths"], settings["centred"])
+    classes = torch.zeros(settings["classes"], adaptor.widths[-1])
+    return Head(adaptor, classes, float(settings["scale"]), backbone, preprocessing, settings["label"])
 
 
 def _read_authors(path: Path) -> Head:

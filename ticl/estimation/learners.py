@@ -127,6 +127,7 @@ class OnFeatures(_RegressorLearner):
             Regressor(settings.model, features.shape[1], settings.backbone, settings.preprocessing), hours
         )
         self.features = features
+        self.regressor.trunk[0].fit(features)
 
     def forward(self, positions: Tensor) -> Tensor:
         return self.loss(self.features[positions], positions)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Literal, get_args
 
 from ticl.errors import TiclError
+from ticl.features.backbones import is_clip
 from ticl.hub import RESNET_FILES, VIT_L
 
 Model = Literal["ticl", "scalar", "cyclic", "von-mises"]
@@ -57,6 +58,8 @@ class TrainSettings:
             self._unused(f"--model {self.model}", "label", "classes", "adaptor", "time_encoding", "loss")
         if self.loss == "segsort":
             self._unused("--loss segsort", "adaptor", "time_encoding")
+        if not is_clip(self.backbone):
+            self._unused(f"--backbone {self.backbone}", "preprocessing")
         if self.label == "month":
             self._unused("--label month", "classes")
         if self.label != "hour" and self.time_encoding in ("rff", "time2vec"):

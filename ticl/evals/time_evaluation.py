@@ -129,13 +129,13 @@ def _overlap(dataset: Dataset, neighbours: Dataset) -> list[str]:
     )
     if groups := first & second:
         return [
-            f"{len(groups)} groups, such as {min(groups)}, are in both sets, which flatters nearest neighbours"
+            f"{len(groups)} groups, such as {min(groups)}, are in both sets, which flatters the neighbours"
         ]
     return []
 
 
 def _baselines(hours: NDArray, classes: int) -> dict[str, Scores]:
-    """A photo collection is mostly daytime, so a constant answer is the one to beat, not chance."""
+    """Photo collections are mostly daytime, so the best constant is harder to beat than chance."""
     constant = metrics.best_constant(hours)
     top1, top3, top5 = (min(1.0, k / classes) for k in metrics.TOP_K)
     return {

@@ -33,8 +33,8 @@ _OPTIONAL = {
     "group": ["camera", "scene", "album"],
 }
 
-# A year, two slashes or dashes, or a spreadsheet's day number. 2200 alone is a time.
-_HAS_DATE = re.compile(r"\d{4}\D+\d|[-/].+[-/]|^\d{5}|^\d+\.\d+\.\d+ +\d")
+# A year, two slashes or dashes, a month's name, or a spreadsheet's day number. 2200 alone is a time.
+_HAS_DATE = re.compile(r"\d{4}\D+\d|[-/].+[-/]|^\d{5}|^\d+\.\d+\.\d+ +\d|[a-z]{3} \d")
 
 T = TypeVar("T")
 
