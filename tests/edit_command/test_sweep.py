@@ -26,13 +26,14 @@ def test_a_folder_of_frames_crosses_midnight_and_is_not_overwritten(cli, editor,
 def test_a_video_keeps_its_colours_and_darkens(editor):
     av = pytest.importorskip("av")
     Image.new("RGB", (65, 49), (220, 60, 30)).save("a.png")
-    ticl.sweep("a.png", "noon-night", "day.mp4", frames=12, fps=6)
+    ticl.sweep("a.png", "noon-night", "day.mp4", frames=100, fps=50)
     with av.open("day.mp4") as video:
         seconds = video.duration / av.time_base
         frames = [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
-    assert (len(frames), frames[0].shape, seconds) == (12, (50, 66, 3), 2)
+    assert (len(frames), frames[0].shape, seconds) == (100, (50, 66, 3), 2)
     assert frames[0].mean(axis=(0, 1)) == pytest.approx((220, 60, 30), abs=4)
     assert frames[-1].mean(axis=(0, 1)) == pytest.approx((44, 12, 6), abs=4)
+    assert np.abs(np.diff([frame[..., 0].mean() for frame in frames])).max() < 6  # no jumps
 
 
 def test_a_gif_lingers_in_twilight(editor, photo):

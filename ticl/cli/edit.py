@@ -16,6 +16,7 @@ from ticl.errors import TiclError
 
 if TYPE_CHECKING:
     from ticl.editing.plan import Plan
+    from ticl.editing.sweep import Sweep
 
 app = new_app()
 
@@ -125,7 +126,11 @@ def edit(
         refuse(given, ["target", "seeds"], "with --sweep")
         if len(photos) != 1 or Path(photos[0]).is_dir() or output is None:
             raise TiclError("--sweep takes one photo, and -o with a .mp4, .gif or .html file or a folder")
-        return _sweep(Path(photos[0]), as_json, parse_span(sweep), output, *chosen, frames, fps, size)
+        span = parse_span(sweep)
+
+        from ticl.editing.sweep import run_sweep
+
+        return _sweep(partial(run_sweep, Path(photos[0]), span, output, *chosen, frames, fps, size), as_json)
     refuse(given, ["frames", "fps", "size"], "without --sweep")
     if target is None and not demo:
         raise TiclError("say which time you want, like --target 22:00 or --target sunset")
@@ -183,28 +188,25 @@ def _edit(plan: "Plan", as_json: bool) -> None:
             counts[outcome.status] += 1
             if outcome.error:
                 err.print(f"error: {outcome}")
+            # Plain print, which the bars make room for.
             if as_json:
-                out.print(json.dumps(outcome.record() | {"target": plan.target.label}))
+                print(json.dumps(outcome.record() | {"target": plan.target.label}), flush=True)
             elif not outcome.error:
-                out.print(str(outcome))
+                print(outcome, flush=True)
     if len(plan.jobs) > 1:
         err.print(", ".join(f"{count} {status}" for status, count in sorted(counts.items())))
     if counts["failed"]:
         raise typer.Exit(1)
 
 
-def _sweep(photo: Path, as_json: bool, *arguments: Any) -> None:
-    from ticl.editing.sweep import run_sweep
-
+def _sweep(start: Callable[..., "Sweep"], as_json: bool) -> None:
     with _bars() as update:
-        done = run_sweep(
-            photo, *arguments, on_step=partial(update, "steps"), on_frame=partial(update, "frames")
-        )
+        done = start(on_step=partial(update, "steps"), on_frame=partial(update, "frames"))
     if as_json:
-        out.print(json.dumps({"file": str(photo), **vars(done)}, default=str))
+        out.print(json.dumps(vars(done), default=str))
     else:
         span = f"{len(done.times)} frames from {done.times[0]} to {done.times[-1]}"
-        out.print(f"{photo}: {span} on {done.assumption}; saved {done.output}")
+        out.print(f"{done.file}: {span} on {done.assumption}; saved {done.output}")
 
 
 def main() -> None:

@@ -48,7 +48,8 @@ def distinct_names(photos: dict[Path, Path], beside: bool, format: str | None) -
     for photo, relative in photos.items():
         name = (photo if beside else relative).with_suffix(f".{format}" if format else output_suffix(photo))
         groups[folded(name)].append((photo, name))
-    names, taken = {}, {key for key, group in groups.items() if len(group) == 1}
+    names: dict[Path, Path] = {}
+    taken = {key for key, group in groups.items() if len(group) == 1}
     for group in groups.values():
         if len(group) == 1:
             names.update(group)

@@ -76,7 +76,7 @@ def empty_plan(target: Target, settings: EditSettings, options: RunOptions) -> P
             _digest(Path(decisive[name])) if Path(decisive[name]).is_file() else str(decisive[name])
         )
     if mask is not None:
-        decisive["protect"] = hashlib.sha256(mask).hexdigest()
+        decisive["protect"] = hashlib.sha256(mask.tobytes()).hexdigest()
     fingerprint = hashlib.sha256(repr((target, sorted(decisive.items()))).encode()).hexdigest()[:16]
     return Plan(target, settings, options, mask, fingerprint)
 
@@ -105,7 +105,8 @@ def plan_edits(
     guard = Guard([*photos, *named], settings, options)
     label = target.label.replace(":", "").replace(" ", "-")
     jobs, claimed = [], set[str]()
-    for source in [*seeds, *photos]:
+    sources: list[Path | int] = [*seeds, *photos]
+    for source in sources:
         name = names[source]
         path = single or Path(output or "", name.with_stem(f"{name.stem}_{label}"))
         job = _job(source, path, options, len(names))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ticl.editing.plan import empty_plan, names_folder
 from ticl.editing.safety import Guard
 from ticl.editing.settings import EditSettings
 from ticl.errors import TiclError, require
-from ticl.images.animation import write_gif, write_page, write_video
+from ticl.images.animation import fade, write_gif, write_page, write_video
 from ticl.images.mask import fit_mask
 from ticl.images.photo import Photo
 from ticl.images.read import read_preview
@@ -22,21 +22,19 @@ from ticl.sun import Light, Target
 
 if TYPE_CHECKING:
     from ticl.editing.editor import OnStep
-    from ticl.generators.base import Painter
+    from ticl.editing.relight import RelightEditor
 
 # Frames and longest side by default. The page fades between its frames, so it needs fewer.
 _DEFAULTS = {"video": (144, 1280), "gif": (72, 640), "page": (48, 1280), "folder": (73, 1920)}
 _KINDS = {".mp4": "video", ".mov": "video", ".gif": "gif", ".html": "page", ".htm": "page"}
 _FPS = {"video": 24, "gif": 12}
+_MOST_PAINTED = 48  # a longer video or GIF fades between these, as the scene stands still
 _MAX_GIF_PIXELS = 500_000_000  # all frames are held in memory
-
-
-class _Sweeper(Protocol):
-    def sweep(self, photo: Photo, lights: list[Light], on_step: "OnStep | None") -> Iterator["Painter"]: ...
 
 
 @dataclass(frozen=True)
 class Sweep:
+    file: Path
     output: Path
     times: tuple[str, ...]  # of each frame, HH:MM
     assumption: str
@@ -63,6 +61,8 @@ def run_sweep(
         raise TiclError(f"a GIF's frames may hold {_MAX_GIF_PIXELS // 10**6} million pixels; use .mp4")
     hours, lights, assumption = _moments(span, frames, kind != "folder", options, photo)
     times = tuple(map(format_clock, hours))
+    if kind in _FPS and frames > _MOST_PAINTED:
+        _, lights, _ = _moments(span, _MOST_PAINTED, True, options, photo)
     names = (
         f"{index:04d}_{time.replace(':', '')}.{options.format or 'jpg'}" for index, time in enumerate(times)
     )
@@ -76,26 +76,26 @@ def run_sweep(
     from ticl.editing.finish import write_result
     from ticl.editing.output import paint_photo
 
-    editor = editor_for(settings)
+    editor = cast("RelightEditor", editor_for(settings))
 
     def pictures() -> Iterator[Photo]:
-        for done, paint in enumerate(cast(_Sweeper, editor).sweep(photo, lights, on_step), 1):
+        for done, paint in enumerate(editor.sweep(photo, lights, on_step), 1):
             yield paint_photo(paint, photo, editor.guide.device, options.strength, mask)
             if on_frame:
                 on_frame(done, len(lights))
 
+    flat = (picture.opaque().pixels for picture in pictures())
     if kind == "folder":
         mark = plan.mark(source)
         for picture, path, time in zip(pictures(), paths, times, strict=True):
             write_result(picture, path, mark | {"target": time}, plan)
     elif kind == "page":
         note = "light edited with ticl"  # not the assumption, which may tell where the photo was taken
-        flat, original = (picture.opaque().pixels for picture in pictures()), photo.opaque().pixels
-        write_page(flat, output, hours=hours, original=original, title=source.name, note=note)
+        write_page(flat, output, hours=hours, original=photo.opaque().pixels, title=source.name, note=note)
     else:
         write = write_video if kind == "video" else write_gif
-        write((picture.opaque().pixels for picture in pictures()), output, fps)
-    return Sweep(output, times, assumption)
+        write(fade(flat, len(lights), frames), output, fps)
+    return Sweep(source, output, times, assumption)
 
 
 def _kind(output: str | Path, settings: EditSettings, options: RunOptions, fps: int | None) -> str:

@@ -1,11 +1,13 @@
 """Frames to a video, a GIF, or a web page with a clock slider. Frames are opaque, 8-bit and of one size."""
 
 import base64
+import itertools
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import resources
 from pathlib import Path
 
+import cv2
 import jinja2
 import numpy as np
 import pyvips
@@ -16,6 +18,15 @@ from ticl.files import atomic_path, write_text
 from ticl.images.read import vips_image
 
 _BT709, _SRGB_CURVE, _LIMITED_RANGE = 1, 13, 1  # FFmpeg's codes
+
+
+def fade(keys: Iterable[NDArray], key_count: int, count: int) -> Iterator[NDArray]:
+    """`count` frames that pass evenly from the first key to the last."""
+    positions = np.linspace(0, key_count - 1, count)
+    earlier_keys = np.minimum(positions.astype(int), key_count - 2)
+    for index, (early, late) in enumerate(itertools.pairwise(keys)):
+        for share in positions[earlier_keys == index] - index:
+            yield cv2.addWeighted(early, 1 - share, late, share, 0)
 
 
 def write_video(frames: Iterable[NDArray], path: Path, fps: int) -> None:

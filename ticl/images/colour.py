@@ -47,7 +47,7 @@ _HDR_CURVES = {16: _pq, 18: _hlg}
 def to_srgb(
     image: pyvips.Image, gamma: float | None = None, codes: tuple[int, int] | None = None
 ) -> pyvips.Image:
-    """RGB or RGBA in 8 or 16 bits. Without a profile, `gamma` or H.273 primaries and transfer `codes` count."""
+    """RGB or RGBA in 8 or 16 bits. A profile wins over `gamma` and H.273 (primaries, transfer) `codes`."""
     profile = image.get("icc-profile-data") if image.get_typeof("icc-profile-data") else b""
     if image.format in ("float", "double") and image.interpretation != "lab":  # linear light, white at 1
         image = (image * 65535).cast("ushort").copy(interpretation="rgb16" if image.bands > 2 else "grey16")

@@ -19,7 +19,7 @@ _MAIN_TAGS: set[int] = {
     *(Base.Make, Base.Model, Base.Artist, Base.Copyright, Base.ImageDescription, Base.DateTime, Base.Rating),
     *(Base.XPTitle, Base.XPComment, Base.XPAuthor, Base.XPKeywords, Base.XPSubject, IFD.Exif, IFD.GPSInfo),
 }
-_CAMERA_TAGS: set[int] = {tag for tag in Base if Base.ExposureTime <= tag < Base.Gamma} - {
+_CAMERA_TAGS: set[int] = {int(tag) for tag in Base if Base.ExposureTime <= tag < Base.Gamma} - {
     *(Base.MakerNote, Base.ExifImageWidth, Base.ExifImageHeight, IFD.Interop, IFD.GPSInfo),
     *(Base.SubjectLocation, 0x9214),  # these two point into the pixels as they were stored, maybe sideways
 }

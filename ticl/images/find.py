@@ -25,7 +25,7 @@ def expand_patterns(paths: Iterable[str | Path]) -> Iterator[Path]:
     """Windows shells leave *.jpg to the program."""
     for path in map(Path, paths):
         matches = [] if path.exists() else sorted(glob.glob(str(path)))  # noqa: PTH207 (may be absolute)
-        yield from map(Path, matches or [path])
+        yield from map(Path, matches or [str(path)])
 
 
 def images_in(folder: Path) -> list[Path]:
