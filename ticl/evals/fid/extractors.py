@@ -46,9 +46,12 @@ class Extractor:
 
 
 def weights_file(features: Features, weights: Path | None) -> Path:
-    if weights is None:
-        if features == "inception":
+    if weights is None and features == "inception":
+        try:
             return FID_INCEPTION.fetch()[0]
+        except TiclError as error:
+            raise TiclError(f"{error}; or give it as --weights, or use --features clip or dinov2") from error
+    if weights is None:
         return (CLIP_FILES[VIT_B] if features == "clip" else DINO_FILE).fetch()
     if features == "dinov2":
         raise TiclError(
@@ -69,7 +72,7 @@ def load_extractor(
     load = {"inception": _load_inception, "clip": _load_clip, "dinov2": _load_dino}[features]
     provenance = provenance_of(features, resize, weights)
     network, size = load(weights_file(features, weights), device)
-    # On a CPU, large batches fall out of the cache and spend a third of their time on page faults.
+    # On a CPU, large batches fall out of the cache, and each of their tensors is paged in afresh.
     batch_size = max(4, torch.get_num_threads()) if device.type == "cpu" else 64
     return Extractor(provenance, network, size, batch_size)
 

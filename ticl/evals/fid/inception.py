@@ -12,6 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ticl.evals.fid.line_convolution import LineConvolution
+
 SIZE = 299
 
 
@@ -24,6 +26,7 @@ class _Conv:
     relu: bool
 
     def __call__(self, x: Tensor) -> Tensor:
+        x = x.contiguous(memory_format=torch.channels_last)
         if self.weight.is_mkldnn:
             return torch.ops.mkldnn._convolution_pointwise(
                 x, self.weight, self.bias, self.padding, self.stride, [1, 1], 1,
@@ -43,7 +46,7 @@ class Inception:
             for key in state
             if key.endswith(".conv.weight")
         }
-        self._convs: dict[tuple[str, ...], _Conv] = {}
+        self._convs: dict[tuple[str, ...], _Conv | LineConvolution] = {}
 
     @torch.no_grad()
     def __call__(self, images: Tensor) -> Tensor:
@@ -81,7 +84,7 @@ class Inception:
             outputs.append(self._conv(F.max_pool2d(x, 3, 1, 1), pool))
         else:
             outputs.append(F.avg_pool2d(opened[-1], 3, 1, 1, count_include_pad=False).relu_())
-        return torch.cat(outputs, dim=1)
+        return torch.cat([y.contiguous(memory_format=torch.channels_last) for y in outputs], dim=1)
 
     def _halve(self, x: Tensor, block: str, *branches: list[str]) -> Tensor:
         outputs = []
@@ -96,12 +99,15 @@ class Inception:
         """The named layers as one. Built on first use, because oneDNN packs weights for an input shape."""
         if names not in self._convs:
             weight, bias = (torch.cat([self._folded[name][part] for name in names]) for part in (0, 1))
-            weight = weight.to(self._device, memory_format=torch.channels_last)
             padding = [side // 2 if pad and stride == 1 else 0 for side in weight.shape[2:]]
-            if self._device.type == "cpu" and torch.backends.mkldnn.is_available():
-                pack: Any = torch.ops.mkldnn._reorder_convolution_weight
-                weight = pack(weight, padding, [stride] * 2, [1, 1], 1, list(x.shape))
-            self._convs[names] = _Conv(weight, bias.to(self._device), padding, [stride] * 2, relu)
+            if self._device.type == "cpu" and 7 in weight.shape[2:]:
+                self._convs[names] = LineConvolution(weight, bias, x.shape)
+            else:
+                weight = weight.to(self._device, memory_format=torch.channels_last)
+                if self._device.type == "cpu" and torch.backends.mkldnn.is_available():
+                    pack: Any = torch.ops.mkldnn._reorder_convolution_weight
+                    weight = pack(weight, padding, [stride] * 2, [1, 1], 1, list(x.shape))
+                self._convs[names] = _Conv(weight, bias.to(self._device), padding, [stride] * 2, relu)
         return self._convs[names](x)
 
 

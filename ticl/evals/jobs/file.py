@@ -141,7 +141,7 @@ class Job(StrictSettings):
     generators: Annotated[list[NameOrFile], BeforeValidator(_as_list)] = Field(default_factory=list)
     targets: Annotated[list[TargetName], BeforeValidator(_as_list), Field(min_length=1)]
     seeds: Annotated[list[Seed], Field(min_length=2, max_length=MAX_SEEDS)] | None = None
-    truncation: float = 1.0
+    truncation: float = Field(1.0, ge=0, le=2)
     folder: JobPath | None = None
     size: int = Field(1024, ge=32)  # photos are shrunk to this longest side
     batch_size: PositiveInt = 8

@@ -1,0 +1,302 @@
+import csv
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from tests.evals.test_fid import write_pictures
+from ticl.errors import TiclError
+from ticl.evals.fid.compare import FidSettings, compare
+from ticl.evals.jobs.file import read_job
+from ticl.evals.jobs.names import safe_name
+from ticl.evals.jobs.run import run_job
+from ticl.evals.jobs.share import Share, find_share
+from ticl.generators.stylegan.loading import save_stylegan
+from ticl.generators.stylegan.network import Architecture, StyleGan
+
+HEAD = """
+generators = "tiny.safetensors"
+targets = ["night"]
+seeds = 4
+batch_size = 2
+reference = "real/{target}"
+[scores]
+features = "clip"
+perceptual = "dinov2"
+"""
+TINT = '[[methods]]\nname = "tint"\nmethod = "tint"\n'
+NADA = '[[methods]]\nname = "=1+1"\nmethod = "nada"\nsteps = 2\n'
+ALL_KINDS = f"""{HEAD}cameras = {{ day = "real/day", target = "real/{{target}}" }}
+{NADA}
+[[methods]]
+name = "<b>x"
+method = "stylegan"
+recipe = "paper"
+steps = 3
+[[methods]]
+name = "CLIPstyler"
+method = "clipstyler"
+steps = 1
+size = 32
+crops = 2
+content = "dinov2"
+"""
+
+
+def write_generator(path, seed=0):
+    torch.manual_seed(seed)
+    save_stylegan(StyleGan(Architecture((8, 8, 8, 8), (16, 16))), path)
+
+
+def write_inputs(folder):
+    write_generator(folder / "tiny.safetensors")
+    write_pictures(folder / "real/night", 5, 1)
+    write_pictures(folder / "real/day", 5, 0)
+
+
+def contents(output):
+    files = [*output.glob("table.*"), *output.glob("images/*/*/*/[!.]*")]
+    return {path.relative_to(output).as_posix(): path.read_bytes() for path in files}
+
+
+def written_at(output):
+    return {path: path.stat().st_mtime_ns for path in output.glob("images/*/*/*/[!.]*")}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """Rounding depends on the number of threads, and these tests compare bytes."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_NUM_THREADS", "1")
+        yield
+    torch.set_num_threads(before)
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory, tiny_home):
+    """A job with each kind of optimised method, and its results from one uninterrupted process."""
+    folder = tmp_path_factory.mktemp("whole")
+    write_inputs(folder)
+    (folder / "job.toml").write_text(ALL_KINDS)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TICL_HOME", str(tiny_home))
+        run_job(read_job(folder / "job.toml"), folder / "out", device="cpu")
+    return folder / "job.toml", folder / "out"
+
+
+@pytest.fixture
+def run(tmp_path, tiny_models, cli):
+    write_inputs(tmp_path)
+
+    def call(text, *options):
+        (tmp_path / "job.toml").write_text(text)
+        return cli("job", "run", tmp_path / "job.toml", "-o", tmp_path / "out", *options)
+
+    return call
+
+
+def test_the_table_is_what_ticl_fid_measures_on_the_pictures(whole, tiny_models):
+    job, output = whole
+    manifest = json.loads((output / "manifest.json").read_text())
+    assert [row["method"] for row in manifest["table"]] == ["source", "=1+1", "<b>x", "CLIPstyler"]
+    for row in manifest["table"]:
+        folder = f"images/tiny/night/{safe_name(row['method'])}"
+        expected = compare(output / folder, job.parent / "real/night", FidSettings("clip"))
+        assert (row["fid"], row["kid"]) == pytest.approx((expected.fid, expected.kid.value), rel=1e-3)
+        scores = [manifest["images"][f"{folder}/seed000{seed}.png"] for seed in range(4)]
+        assert row["perceptual"] == pytest.approx(np.mean([entry["perceptual"] for entry in scores]))
+        assert (row["perceptual"] > 0) == (row["shift"] != 0) == (row["method"] != "source")
+    assert manifest["complete"] and manifest["job"]["seeds"] == [0, 1, 2, 3]
+    assert len(manifest["made_from"]["*/*/%3Cb%3Ex/*"]["weights_sha256"]["head"]) == 64
+
+
+def test_method_names_stay_text(whole):
+    _, output = whole
+    markdown, latex = ((output / name).read_text() for name in ("table.md", "table.tex"))
+    assert "&lt;b&gt;x" in markdown and "<b>" not in markdown
+    assert r"& \textless{}b\textgreater{}x &" in latex
+    rows = csv.DictReader((output / "table.csv").read_text().splitlines())
+    assert [row["method"] for row in rows][1:3] == ["'=1+1", "<b>x"]
+
+
+@given(st.text(min_size=1, max_size=30) | st.sampled_from(["..", "../x", "NUL", "con.png", "-rf", "a%41"]))
+def test_names_are_safe_and_reversible(text):
+    name = safe_name(text)
+    assert unquote(name) == text
+    assert not set(name) & set('<>:"/\\|?*\0') and name[0] not in ".-" and name[-1] not in ". "
+    assert name.partition(".")[0].lower() not in ("nul", "con")
+
+
+def test_shards_give_the_same_results_as_one_process(whole, tmp_path, tiny_models, cli):
+    job, expected = whole
+    options = "job", "run", job, "-o", tmp_path, "--device", "cpu", "--json", "--shard"
+    outcomes = [json.loads(cli(*options, shard).out) for shard in ("3/3", "2/3")]
+    assert not json.loads((tmp_path / "manifest.json").read_text())["complete"]
+    assert not (tmp_path / "table.md").exists()
+    outcomes.append(json.loads(cli(*options, "1/3").out))
+    assert [(o["made"], o["complete"]) for o in outcomes] == [(6, False), (4, False), (6, True)]
+    assert contents(tmp_path) == contents(expected)
+
+
+def test_two_accelerate_processes_give_the_same_results_as_one(whole, tmp_path, tiny_models):
+    job, expected = whole
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    launch = f"-m accelerate.commands.launch --multi_gpu --num_processes 2 --main_process_port {port} -m ticl"
+    command = [sys.executable, *launch.split(), "job", "run", job, "-o", tmp_path, "--device", "cpu"]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    assert finished.stderr.count("made 8 pictures") == 2, finished.stderr
+    assert contents(tmp_path) == contents(expected)
+
+
+def test_a_killed_run_resumes_without_redoing_or_losing_work(whole, tmp_path, tiny_models):
+    job, expected = whole
+    command = [sys.executable, "-m", "ticl", "job", "run", job, "-o", tmp_path, "--device", "cpu"]
+    with subprocess.Popen(command) as process:
+        while len(written_at(tmp_path)) < 9 and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    before = written_at(tmp_path)
+    assert process.returncode == -signal.SIGKILL and 9 <= len(before) < 16
+    assert run_job(read_job(job), tmp_path, device="cpu").made == 16 - len(before)
+    assert before.items() <= written_at(tmp_path).items()
+    assert contents(tmp_path) == contents(expected)
+
+
+def test_a_half_written_batch_is_completed_exactly(whole, tmp_path, tiny_models):
+    job, expected = whole
+    shutil.copytree(expected, tmp_path / "out")
+    (tmp_path / "out/images/tiny/night/%3Cb%3Ex/seed0001.png").unlink()
+    assert run_job(read_job(job), tmp_path / "out", device="cpu").made == 1
+    assert contents(tmp_path / "out") == contents(expected)
+
+
+def test_a_changed_job_is_noticed_and_only_what_changed_is_redone(run, tmp_path):
+    output = tmp_path / "out"
+    first = run(HEAD + TINT + NADA).out
+    before, changed = contents(output), HEAD + TINT + NADA.replace("steps = 2", "steps = 3")
+    refused = run(changed)
+    assert refused.code == 1 and "=1+1: steps was 2, now 3" in refused.err and "4 pictures" in refused.err
+    assert contents(output) == before
+    redone = run(changed, "--redo-changed")
+    assert "made 4 pictures" in redone.err and redone.out != first
+    write_generator(tmp_path / "tiny.safetensors", seed=1)
+    assert "tiny: other content" in run(changed).err
+
+
+def test_a_job_can_grow_shrink_and_be_rescored_without_redoing_pictures(run, tmp_path):
+    first = run(HEAD).out
+    assert "made 6 pictures" in run(HEAD + TINT, "--seeds", 5).err
+    shrunk = run("# a comment\n" + HEAD)
+    assert (
+        shrunk.out == first and "made 0" in shrunk.err and "6 pictures that the job no longer" in shrunk.err
+    )
+    for text, options in (
+        (HEAD.replace('"clip"', '"dinov2"'), ()),
+        (HEAD, ("--reference", tmp_path / "real/day")),
+    ):
+        rescored = run(text, *options)
+        assert "made 0" in rescored.err and rescored.out.splitlines()[2] != first.splitlines()[2]
+    write_pictures(tmp_path / "real/night", 5, 3)
+    assert run(HEAD).out.splitlines()[2] != first.splitlines()[2]
+
+
+def test_a_process_stops_when_another_changes_the_job(run, tmp_path):
+    (tmp_path / "old.toml").write_text(HEAD + TINT)
+
+    def change(label, done, total):
+        if done == 2:
+            run("truncation = 0.5" + HEAD + TINT, "--redo-changed")
+            (tmp_path / "out/images/tiny/night/tint/seed0003.png").unlink()
+
+    with pytest.raises(TiclError, match="another run has changed"):
+        run_job(read_job(tmp_path / "old.toml"), tmp_path / "out", on_progress=change)
+    assert not (tmp_path / "out/images/tiny/night/tint/seed0003.png").exists()
+
+
+def test_a_folder_of_photos_and_a_researchers_own_pictures(run, tmp_path):
+    write_pictures(tmp_path / "photos/trip", 2, 0, (200, 100))
+    shutil.copy(tmp_path / "photos/trip/0.png", tmp_path / "photos/x.PNG")
+    shutil.copytree(tmp_path / "photos", tmp_path / "mine/22h00")
+    job = 'folder = "photos"\nsize = 200\ntargets = "10pm"\n' + HEAD[HEAD.index("[scores]") :] + TINT
+    job += '[[methods]]\nname = "mine"\nmethod = "folder"\npath = "mine/{target}"\n'
+    source, tint, mine = json.loads(run(job, "--json").out)["table"]
+    assert source["fid"] == 0 and mine["fid"] < 1e-6 < tint["fid"] and mine["perceptual"] < tint["perceptual"]
+
+    Image.new("RGB", (9, 9)).save(tmp_path / "mine/22h00/x.PNG")
+    assert "mine/x: other content" in run(job).err
+    assert "made 9" in run(job.replace("200", "50"), "--redo-changed").err
+    assert Image.open(tmp_path / "out/images/photos/22h00/tint/trip%2F1.png").size == (50, 25)
+    (tmp_path / "mine/22h00/x.PNG").unlink()
+    assert "lacks 1 of 3" in run(job).err
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("seeds = ", "not TOML"),
+        ("version = 2", "update ticl"),
+        (HEAD.replace("targets", "target"), "target: no such setting"),
+        (HEAD.replace('"night"', '"teatime"'), "not a time of day"),
+        (HEAD.replace('"night"', '"22:00", "10pm"'), "two targets"),
+        (HEAD.replace("seeds = 4", "seeds = 10_000_000_000"), "from 2 to"),
+        (HEAD.replace("seeds = 4", ""), "either seeds or folder"),
+        (HEAD.replace("tiny.", "absent."), "unknown generator"),
+        (HEAD.replace("real/", "absent/"), "No such file"),
+        (HEAD.replace("real/{target}", "."), "overlaps"),
+        (HEAD + TINT + "steps = 3", "steps: no such setting"),
+        (HEAD + NADA.replace("2", "-2"), "steps: Input should be greater"),
+        (HEAD + TINT.replace('method = "tint"', 'method = "magic"'), "must be one of"),
+        (HEAD + TINT.replace('name = "tint"', 'name = "Source"'), "two methods"),
+    ],
+)
+def test_a_bad_job_gets_one_line_before_any_work(text, cause, run, tmp_path):
+    refused = run(text)
+    assert refused.code == 1 and cause in refused.err and refused.err.count("\n") == 1
+    assert not (tmp_path / "out").exists()
+
+
+def test_other_peoples_files_are_not_overwritten(run, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/table.csv").write_text("mine")
+    assert "not written by a ticl job" in run(HEAD).err
+    assert os.listdir(tmp_path / "out") == ["table.csv"]  # noqa: PTH208
+
+
+@given(st.integers(1, 5), st.lists(st.integers(1, 4), min_size=5, max_size=5), st.integers(0, 1))
+def test_shares_cover_every_task_once(shards, processes, first):
+    done = []
+    for index in range(first, shards + first):
+        shard, count = find_share(f"{index}/{shards}").shard, processes[index - first]
+        for rank in range(count):
+            done += Share(shard, shards, rank, count).of(range(50))
+    assert sorted(done) == list(range(50))
+
+
+@pytest.mark.parametrize("text", ["", "3", "4/3", "0/0", "-1/2", "a/b"])
+def test_bad_shards_are_refused(text):
+    with pytest.raises(TiclError, match="not a shard"):
+        find_share(text)
+
+
+@pytest.mark.parametrize("generator", ["lhq", "church", "bedroom"])
+def test_shipped_jobs_describe_the_papers_table(generator):
+    job = read_job(Path(__file__).parents[2] / f"jobs/table12-{generator}.toml")
+    assert (job.generators, job.targets, len(job.seeds)) == ([generator], ["night", "sunset"], 5000)
+    kinds = [getattr(method, "loss", method.method) for method in job.methods]
+    assert kinds == ["nada", "clipstyler", "clip", "directional", "ticl"]
