@@ -12,7 +12,8 @@ import torch
 import torch.nn.functional as F
 from PIL import Image
 
-from ticl.editing import diffusion
+from tests.loop.tape import record_tape
+from ticl.editing import diffusion, replay
 from ticl.editing.editor import Request
 from ticl.editing.methods import load_editor
 from ticl.editing.settings import EditSettings
@@ -95,6 +96,17 @@ def test_each_option_changes_the_result(editor, option):
         editor(raw=True, **given).edit([Request(photo(), NIGHT)])[0] for given in ({}, option)
     )
     assert (default.result - changed.result).abs().max() > 1e-3
+
+
+def test_a_recorded_step_serves_the_next_photo(editor, cyclegan, monkeypatch):
+    built, requests = editor(raw=True, **cyclegan), [Request(photo(seed=seed), NIGHT) for seed in (0, 1)]
+    expected = built.edit(requests[1:])[0].result
+    monkeypatch.setitem(replay.RECORDERS, "cpu", record_tape)
+    monkeypatch.setattr(replay, "STEPS_TO_RECORD", 1)
+    monkeypatch.setattr(replay, "_entries", {})
+    results = [built.edit([request])[0].result for request in requests]
+    assert len(replay.recordings()) == 1
+    torch.testing.assert_close(results[1], expected, atol=2e-3, rtol=0)
 
 
 def test_frames_end_at_the_result(editor):

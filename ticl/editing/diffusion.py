@@ -20,7 +20,7 @@ from ticl.editing.settings import EditSettings
 from ticl.errors import TiclError
 from ticl.estimation.estimate import Estimate
 from ticl.features.backbones import PREVIEW_SIDE
-from ticl.generators.diffusion.backends import Backend, parse_generator, suitable_generator, usual_direction
+from ticl.generators.diffusion.backends import Backend, parse_generator, suitable_generator
 from ticl.generators.diffusion.finish import finish
 from ticl.generators.diffusion.folder import find_folder
 from ticl.generators.diffusion.loading import embed_prompt, load_cyclegan_turbo, load_sd_turbo
@@ -35,14 +35,14 @@ NOISE = 0.5
 Key = TypeVar("Key", bound=Hashable)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Job:
-    """A request, and what TICL sees in its photo."""
-
     photo: Photo
-    target: Light
-    keep_frames: bool
     source: Estimate
+    target: Light
+    backend: Backend
+    prompt: str
+    keep_frames: bool
 
 
 class DiffusionEditor:
@@ -69,44 +69,31 @@ class DiffusionEditor:
         self._loaded: dict[Backend, Networks] = {}
 
     def edit(self, requests: Sequence[Request], on_step: OnStep | None = None) -> list[Edit]:
-        jobs = self._look_at(requests)
-        by_backend = _places(self._backend(job) for job in jobs)
-        edits: dict[int, Edit] = {}
+        jobs, steps = [self._job(request) for request in requests], self.schedule.steps
+        edits: dict[_Job, Edit] = {}
 
         def report(count: int, step: int) -> None:
             if on_step:
-                on_step(len(edits) * self.schedule.steps + count * step, len(jobs) * self.schedule.steps)
+                on_step(len(edits) * steps + count * step, len(jobs) * steps)
 
+        by_backend = _grouped(jobs, [job.backend for job in jobs])
         for backend in sorted(by_backend, key=lambda backend: backend not in self._loaded):
-            places = by_backend[backend]
-            side = self._networks(backend).side
-            for size, inner in _places(working_size(jobs[i].photo.size, side) for i in places).items():
-                batch = {places[i]: jobs[places[i]] for i in inner}
-                done = self._edit_batch(
-                    backend, [*batch.values()], size, functools.partial(report, len(batch))
-                )
+            side, group = self._networks(backend).side, by_backend[backend]
+            for size, batch in _grouped(group, [working_size(job.photo.size, side) for job in group]).items():
+                done = self._edit_batch(batch, size, functools.partial(report, len(batch)))
                 edits.update(zip(batch, done, strict=True))
-        return [edits[place] for place in range(len(jobs))]
+        return [edits[job] for job in jobs]
 
-    def _look_at(self, requests: Sequence[Request]) -> list[_Job]:
-        jobs = []
-        for request in requests:
-            if not isinstance(request.source, Photo):
-                raise TiclError("--method diffusion edits photos; seeds need --method stylegan")
-            features = self.guide.features([torch.from_numpy(request.source.preview(PREVIEW_SIDE))])
-            source = Estimate.of(self.guide.head.probabilities(features)[0].cpu())
-            jobs.append(_Job(request.source, request.light, request.keep_frames, source))
-        return jobs
-
-    def _backend(self, job: _Job) -> Backend:
-        settings = self.settings
-        backend = self.named or parse_generator(
-            suitable_generator(job.source.light, job.target), settings.base
-        )
-        if not backend.translator:
-            return backend
-        return replace(
-            backend, direction=settings.direction or usual_direction(backend.translator, job.target)
+    def _job(self, request: Request) -> _Job:
+        photo, target, settings = request.source, request.light, self.settings
+        if not isinstance(photo, Photo):
+            raise TiclError("--method diffusion edits photos; seeds need --method stylegan")
+        features = self.guide.features([torch.from_numpy(photo.preview(PREVIEW_SIDE))])
+        source = Estimate.of(self.guide.head.probabilities(features)[0].cpu())
+        backend = self.named or parse_generator(suitable_generator(source.light, target), settings.base)
+        prompt = _prompt(target) if settings.prompt is None else settings.prompt
+        return _Job(
+            photo, source, target, backend.towards(target, settings.direction), prompt, request.keep_frames
         )
 
     def _networks(self, backend: Backend) -> Networks:
@@ -118,46 +105,45 @@ class DiffusionEditor:
         return self._loaded[backend]
 
     def _edit_batch(
-        self, backend: Backend, jobs: list[_Job], size: tuple[int, int], report: Callable[[int], None]
+        self, jobs: list[_Job], size: tuple[int, int], report: Callable[[int], None]
     ) -> list[Edit]:
-        settings, networks = self.settings, self._networks(backend)
-        sources, targets = [job.source.light for job in jobs], [job.target for job in jobs]
+        """The jobs have one back end and one working size."""
+        settings, backend, device = self.settings, jobs[0].backend, self.guide.device
+        networks = self._networks(backend)
 
         def embed(prompts: Iterable[str]) -> Tensor:
-            return torch.stack([self._embed(backend.base, text) for text in prompts]).to(self.guide.device)
+            return torch.stack([self._embed(backend.base, prompt) for prompt in prompts]).to(device)
 
-        prompts = [_prompt(light) if settings.prompt is None else settings.prompt for light in targets]
-        photos = torch.cat([_resized(job.photo, size) for job in jobs]).to(self.guide.device)
-        step = bind(networks, photos, embed(prompts), settings.noise or NOISE, settings.seed)
-        render = torch.no_grad()(step.render)
+        photos = torch.cat([_resized(job.photo, size) for job in jobs]).to(device)
+        step = bind(
+            networks, photos, embed(job.prompt for job in jobs), settings.noise or NOISE, settings.seed
+        )
         frames: list[Tensor] = []
 
         def after_step(done: int, embeddings: Tensor) -> None:
             if any(job.keep_frames for job in jobs):
-                frames.append(render(embeddings))
+                frames.append(step.render(embeddings.detach()))
             report(done)
 
-        objective = self.guide.objective(step, targets, WEIGHTS)
+        objective = self.guide.objective(step, [job.target for job in jobs], WEIGHTS)
         embeddings = optimise(objective, step.start, self.schedule, after_step)
-        results = frames[-1] if frames else render(embeddings)
+        results = frames[-1] if frames else step.render(embeddings.detach())
         if not results.isfinite().all():
             raise TiclError(
                 f"{backend.label} gave values that are not finite; its weights may be damaged, "
                 "or this GPU's float16 faulty: try --device cpu"
             )
-        redrawn = None if settings.raw or networks.translates else render(embed(map(_prompt, sources)))
+        unedited: Sequence[Tensor | None] = [None] * len(jobs)
+        if not (settings.raw or networks.translates):
+            unedited = step.render(embed(_prompt(job.source.light) for job in jobs)).split(1)
 
         edits = []
         for index, job in enumerate(jobs):
-            one = slice(index, index + 1)
-            paint = None
-            if not settings.raw:
-                paint = finish(
-                    photos[one], None if redrawn is None else redrawn[one], results[one], job.photo.size
-                )
-            kept = [frame[one] for frame in frames if job.keep_frames]
-            facts: dict[str, str | float] = {"generator": backend.label, "prompt": prompts[index]}
-            edits.append(Edit(photos[one], results[one], paint, job.source.hours, kept, facts=facts))
+            photo, result = photos[index, None], results[index, None]
+            paint = None if settings.raw else finish(photo, unedited[index], result, job.photo.size)
+            kept = [frame[index, None] for frame in frames if job.keep_frames]
+            facts: dict[str, str | float] = {"generator": backend.label, "prompt": job.prompt}
+            edits.append(Edit(photo, result, paint, job.source.hours, kept, facts=facts))
         return edits
 
 
@@ -219,8 +205,8 @@ def _resized(photo: Photo, size: tuple[int, int]) -> Tensor:
     return F.interpolate(preview, size, mode="bicubic", antialias=True).clamp(0, 1)
 
 
-def _places(keys: Iterable[Key]) -> dict[Key, list[int]]:
-    places = defaultdict(list)
-    for place, key in enumerate(keys):
-        places[key].append(place)
-    return places
+def _grouped(jobs: Sequence[_Job], keys: Sequence[Key]) -> dict[Key, list[_Job]]:
+    groups = defaultdict(list)
+    for job, key in zip(jobs, keys, strict=True):
+        groups[key].append(job)
+    return groups

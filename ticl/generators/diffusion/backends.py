@@ -1,6 +1,6 @@
 """Which networks edit a photo: the user's choice, or one that suits its source and target."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ticl.catalogue import DAY2NIGHT, NIGHT2DAY, SD_TURBO, Model
@@ -25,6 +25,14 @@ class Backend:
         if self.translator:
             return f"{self.translator.name} (CycleGAN-Turbo, {self.direction})"
         return self.base
+
+    def towards(self, target: Light, direction: Direction | None) -> "Backend":
+        """No file stores its direction. The published ones have A for day and B for night, so assume that."""
+        if not self.translator:
+            return self
+        published = _DIRECTIONS.get(Path(self.translator.name).stem.lower())
+        usual: Direction = "b2a" if target.period in _DAYLIGHT else "a2b"
+        return replace(self, direction=direction or published or usual)
 
     def fetch_translator(self) -> Path | None:
         return self.translator.fetch()[0] if isinstance(self.translator, Model) else self.translator
@@ -56,8 +64,3 @@ def parse_generator(generator: str, base: str | None) -> Backend:
     if base:
         raise TiclError(f"--generator {generator} is a whole model, so it takes no --base")
     return Backend(generator)
-
-
-def usual_direction(translator: Model | Path, target: Light) -> Direction:
-    """No file stores one. In the published files A is day and B is night; assume so of others."""
-    return _DIRECTIONS.get(Path(translator.name).stem.lower(), "b2a" if target.period in _DAYLIGHT else "a2b")

@@ -1,13 +1,14 @@
 """From the network's small image to the photo at full size."""
 
+import torch
 from torch import Tensor
 from torchvision.transforms.v2.functional import gaussian_blur
 
 from ticl.generators.base import Painter
 from ticl.generators.detail import detail_painter
 
-# A new light gains this much more brightness than its surroundings: none of it below, all of it above.
-_FAINT, _BRIGHT = 0.15, 0.3
+# Unexplained brightness is dropped below the first, as a trace of the redrawing, and whole above the second.
+_FAINT, _BRIGHT = 0.05, 0.25
 
 
 def finish(photo: Tensor, unedited: Tensor | None, edited: Tensor, full_size: tuple[int, int]) -> Painter:
@@ -19,13 +20,17 @@ def finish(photo: Tensor, unedited: Tensor | None, edited: Tensor, full_size: tu
     if unedited is not None:
         height, width = photo.shape[2:]
         relit = detail_painter(photo, unedited, edited, (height, width))(photo, 0)
-        edited = relit.lerp(edited, _new_lights(unedited, edited))
+        # The transfer keeps lights where the redrawing is faithful. Put back the rest, but not twice.
+        edited = (relit + _new_lights(unedited, edited)).minimum(edited.maximum(relit))
     return detail_painter(photo, photo, edited, full_size)
 
 
 def _new_lights(unedited: Tensor, edited: Tensor) -> Tensor:
-    """[1, 1, h, w] in 0..1. The detail transfer alone drops them wherever the redrawing is loose."""
-    rise = (edited.amax(dim=1, keepdim=True) - unedited.amax(dim=1, keepdim=True)).clamp(min=0)
-    reach = min(rise.shape[2:]) // 8
-    surroundings = gaussian_blur(gaussian_blur(rise, [2 * reach + 1, 1]), [1, 2 * reach + 1])
-    return ((rise - surroundings - _FAINT) / (_BRIGHT - _FAINT)).clamp(0, 1)
+    """Brightness in `edited` that neither a change of colours nor its surroundings explain."""
+    colours = torch.cat([unedited, unedited.square(), torch.ones_like(unedited[:, :1])], dim=1)[0].flatten(1)
+    ridge = 1e-4 * colours.shape[1] * torch.eye(len(colours), device=colours.device)
+    grade = torch.linalg.solve(colours @ colours.T + ridge, colours @ edited[0].flatten(1).T)
+    excess = edited - (grade.T @ colours).view(edited.shape)
+    reach = 2 * (min(edited.shape[2:]) // 6) + 1
+    excess = (excess - gaussian_blur(gaussian_blur(excess, [reach, 1]), [1, reach])).clamp(min=0)
+    return excess * ((excess.amax(dim=1, keepdim=True) - _FAINT) / (_BRIGHT - _FAINT)).clamp(0, 1)

@@ -11,7 +11,7 @@ from diffusers.models.resnet import ResnetBlock2D
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from ticl.ops.group_norm import group_norm_silu
+from ticl.ops.group_norm import GROUP_NORM_SILU, group_norm_silu
 
 
 class _FrozenConvolution(torch.autograd.Function):
@@ -45,8 +45,9 @@ class NormSiluConv(nn.Module):
         self.norm, self.conv = norm, FrozenConv(conv)
 
     def forward(self, x: Tensor) -> Tensor:
-        arguments = x, self.norm.num_groups, self.norm.weight, self.norm.bias, self.norm.eps
-        if x.is_cuda or not x.requires_grad:
+        groups = self.norm.num_groups
+        arguments = x, groups, self.norm.weight, self.norm.bias, self.norm.eps
+        if not x.requires_grad or GROUP_NORM_SILU.active(x.device, x.dtype, (x.shape[1], groups)):
             return self.conv(group_norm_silu(*arguments))
         # Unfused, the op keeps the normalised tensor as well as its input. Recomputing it is cheap.
         return self.conv(
