@@ -36,7 +36,9 @@ def judge(
         settings = EditSettings(steps=steps, head=head, device=device)
         verdicts = judge_editor(chosen, settings, lambda: progress.advance(task))
     if as_json:
-        out.print(json.dumps([{"edit": name, "pairs": len(chosen), **asdict(v)} for name, v in verdicts.items()]))
+        out.print(
+            json.dumps([{"edit": name, "pairs": len(chosen), **asdict(v)} for name, v in verdicts.items()])
+        )
         return
     out.print(f"{f'{len(chosen)} pairs':<20}night shift ↑  distance ratio ↓")
     for name, verdict in verdicts.items():

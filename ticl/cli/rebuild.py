@@ -26,5 +26,7 @@ def regions(
     from ticl.images.find import find_images
 
     with progress_bar() as progress:
-        rebuild(progress.track(find_images([photos]), description="encoding"), output, pick_device(device), steps)
+        rebuild(
+            progress.track(find_images([photos]), description="encoding"), output, pick_device(device), steps
+        )
     out.print(f"wrote {output}")

@@ -33,8 +33,23 @@ _KEY_ELEVATIONS = (-17.0, 0.0)  # a sweep optimises night and sunset; day needs 
 
 _SETTINGS = {
     "indoors": ("inside a room", "inside a bedroom", "inside a restaurant", "inside a hall"),
-    "town": ("of a street", "of a building", "of a city", "of a house", "of a town square", "of a harbour town"),
-    "country": ("of a landscape", "of a mountain", "of a forest", "of a coast", "of fields", "of rocks", "of a plant"),
+    "town": (
+        "of a street",
+        "of a building",
+        "of a city",
+        "of a house",
+        "of a town square",
+        "of a harbour town",
+    ),
+    "country": (
+        "of a landscape",
+        "of a mountain",
+        "of a forest",
+        "of a coast",
+        "of fields",
+        "of rocks",
+        "of a plant",
+    ),
 }
 
 
@@ -46,13 +61,17 @@ def _setting_embeddings(clip: Clip) -> Tensor:
 
 def read_setting(clip: Clip, features: Tensor) -> Setting:
     chances = (100 * _setting_embeddings(clip) @ F.normalize(features, dim=-1)).softmax(dim=0)
-    indoors, town, _ = (float(part.sum()) for part in chances.split([len(places) for places in _SETTINGS.values()]))
+    indoors, town, _ = (
+        float(part.sum()) for part in chances.split([len(places) for places in _SETTINGS.values()])
+    )
     return Setting(indoors, indoors + town)
 
 
 def working_picture(photo: Photo) -> Tensor:
     height, width = photo.size
-    picture = torch.from_numpy(photo.preview(round(max(photo.size) * (_WORKING_PIXELS / (height * width)) ** 0.5)))
+    picture = torch.from_numpy(
+        photo.preview(round(max(photo.size) * (_WORKING_PIXELS / (height * width)) ** 0.5))
+    )
     return F.interpolate(picture, [max(side, _SHORTEST_SIDE) for side in picture.shape[2:]], mode="bilinear")
 
 
@@ -115,21 +134,31 @@ class RelightEditor:
             look, path = look_between(sources[index], request.light), history[:, index, None]
             picture = scene.image.to(self.guide.device)
             frames = [
-                painter(scene, look, parameters, (picture.shape[2], picture.shape[3]), seed)(picture, 0).clamp(0, 1)
+                painter(scene, look, parameters, (picture.shape[2], picture.shape[3]), seed)(
+                    picture, 0
+                ).clamp(0, 1)
                 for parameters in (path if request.keep_frames else path[-1:])
             ]
             paint = painter(scene, look, path[-1], photo.size, seed)
-            edits.append(Edit(picture, frames[-1], paint, estimates[index].hours, frames if request.keep_frames else ()))
+            edits.append(
+                Edit(
+                    picture, frames[-1], paint, estimates[index].hours, frames if request.keep_frames else ()
+                )
+            )
         return edits
 
-    def sweep(self, photo: Photo, lights: Sequence[Light], on_step: OnStep | None = None) -> Iterator[Painter]:
+    def sweep(
+        self, photo: Photo, lights: Sequence[Light], on_step: OnStep | None = None
+    ) -> Iterator[Painter]:
         """One painter per light. θ is tuned at key heights of the sun and interpolated, so nothing flickers."""
         (scene,), (source,), _, features = self._study([photo])
         keys = [Light(elevation, rising=False) for elevation in _KEY_ELEVATIONS]
         count = len(keys)
         tuned = self._tune([scene] * count, features.expand(count, -1), [source] * count, keys, on_step)[-1]
         for light in lights:
-            weights = [np.interp(light.elevation, (*_KEY_ELEVATIONS, 16), row) for row in np.eye(count + 1)[:count]]
+            weights = [
+                np.interp(light.elevation, (*_KEY_ELEVATIONS, 16), row) for row in np.eye(count + 1)[:count]
+            ]
             parameters = tuned.new_tensor([weights]) @ tuned
             yield painter(scene, look_between(source, light), parameters, photo.size, self.settings.seed)
 

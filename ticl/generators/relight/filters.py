@@ -67,13 +67,17 @@ def snap(values: Array, image: Array, radius: float, tolerance: float = 0.03) ->
         return blur(array.reshape(*guide.shape[:2], -1), 2.5).reshape(array.shape)
 
     guide_mean, values_mean = mean(guide), mean(values)
-    covariance = mean(guide[..., None] * guide[..., None, :]) - guide_mean[..., None] * guide_mean[..., None, :]
+    covariance = (
+        mean(guide[..., None] * guide[..., None, :]) - guide_mean[..., None] * guide_mean[..., None, :]
+    )
     cross = mean(guide[..., None] * values[..., None, :]) - guide_mean[..., None] * values_mean[..., None, :]
     slope = np.linalg.solve(covariance + np.eye(3, dtype=np.float32) * tolerance**2, cross)
     offset = values_mean - (guide_mean[..., None] * slope).sum(axis=2)
     model = mean(np.concatenate([slope, offset[:, :, None]], axis=2))
     pixels = np.dstack([image, np.ones_like(image[..., 0])])
-    snapped = [np.einsum("hwc,hwc->hw", resize(model[..., c], image.shape), pixels) for c in range(values.shape[2])]
+    snapped = [
+        np.einsum("hwc,hwc->hw", resize(model[..., c], image.shape), pixels) for c in range(values.shape[2])
+    ]
     return np.stack(snapped).clip(0, 1)
 
 

@@ -61,19 +61,25 @@ def _enlarge_rows(values: Tensor, top: int, count: int, size: tuple[int, int]) -
     if values.shape[2:] == size:
         return values[:, :, top : top + count]
     last = values.shape[2] - 1
-    position = ((torch.arange(top, top + count, dtype=torch.float64) + 0.5) * (last + 1) / size[0] - 0.5).clamp(0, last)
+    position = (
+        (torch.arange(top, top + count, dtype=torch.float64) + 0.5) * (last + 1) / size[0] - 0.5
+    ).clamp(0, last)
     lower = position.long()
     first = int(lower[0])
     band = values[:, :, first : int(lower[-1]) + 2]
     band = F.interpolate(band, (band.shape[2], size[1]), mode="bilinear")
     above, below = ((index - first).to(values.device) for index in (lower, (lower + 1).clamp(max=last)))
-    return band.index_select(2, above).lerp_(band.index_select(2, below), (position - lower).float().to(values)[:, None])
+    return band.index_select(2, above).lerp_(
+        band.index_select(2, below), (position - lower).float().to(values)[:, None]
+    )
 
 
 def painter(scene: Scene, look: Look, parameters: Tensor, size: tuple[int, int], seed: int) -> Painter:
     """`parameters` is one row of θ, [1, len(LIMITS)], on the device to paint on."""
     device = parameters.device
-    cut, fields, on_device = (each(lambda part: part.to(device), bundle) for bundle in (scene.cut, scene.fields, look))
+    cut, fields, on_device = (
+        each(lambda part: part.to(device), bundle) for bundle in (scene.cut, scene.fields, look)
+    )
     lighting = light(adjust(on_device, parameters), fields)
     starlight = scene.starry * float(look.stars * look.windows)
     stars = Stars.scatter(*size, seed) if starlight > 0.01 else None

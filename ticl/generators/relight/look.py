@@ -31,8 +31,7 @@ _PRIOR = {
     "stars":      (1.0, 0.25, 0.0, 0.0, 0.0, 0.0, 0.0),
 }
 # fmt: on
-_LAMP = (0.88, 0.70, 0.44)
-_CITY_SKY = (0.065, 0.056, 0.062)
+_CITY_SKY = (0.034, 0.032, 0.036)
 _DAWN_TINT = (0.97, 1.0, 1.09)  # clean morning air reddens the light less
 
 # The parameters θ: how far each may move from the prior, as a natural log of its gain.
@@ -82,7 +81,9 @@ class Look:
 
 def _prior(light: Light) -> dict[str, np.ndarray]:
     values = {
-        name: np.array([np.interp(light.elevation, _ELEVATIONS, part) for part in np.atleast_2d(np.array(row).T)])
+        name: np.array(
+            [np.interp(light.elevation, _ELEVATIONS, part) for part in np.atleast_2d(np.array(row).T)]
+        )
         for name, row in _PRIOR.items()
     }
     if light.rising:
@@ -98,7 +99,7 @@ def look_between(source: Light, target: Light) -> Look:
     values = after | {
         "amount": np.minimum(1, np.abs(travel) / 0.9),
         "twilight": np.maximum(before["twilight"], after["twilight"]),
-        "lamp_colour": np.array(_LAMP) * added_lamps,
+        "lamp_colour": added_lamps,
         "windows": added_lamps,
         "bloom": added_lamps,
         "city_sky": np.array(_CITY_SKY),
@@ -106,7 +107,9 @@ def look_between(source: Light, target: Light) -> Look:
         "cast": 0.55 * before["twilight"],
         "lift": 1.15 + 0.9 * (-travel).clip(0, 2),
     }
-    return Look(**{name: torch.tensor(value, dtype=torch.float32).view(1, -1, 1, 1) for name, value in values.items()})
+    return Look(
+        **{name: torch.tensor(value, dtype=torch.float32).view(1, -1, 1, 1) for name, value in values.items()}
+    )
 
 
 def adjust(look: Look, parameters: Tensor) -> Look:

@@ -1,6 +1,6 @@
 """Everything about a photo that does not depend on the target time. Measured once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -77,7 +77,9 @@ def _clear_sky(image: Array, sky: Array) -> Array:
     rows, wanted, weights = terms[known], values[known], np.ones(known.sum())
     for _ in range(6):
         weighted = rows.T * weights
-        fit = np.linalg.solve(weighted @ rows + 1e-4 * weights.sum() * np.diag([0, 1, 1, 1, 1, 1, 1]), weighted @ wanted)
+        fit = np.linalg.solve(
+            weighted @ rows + 1e-4 * weights.sum() * np.diag([0, 1, 1, 1, 1, 1, 1]), weighted @ wanted
+        )
         error = wanted - rows @ fit
         weights = np.where(error > 0, 0.35, 0.65) / (np.abs(error) + 0.02)
     return resize((terms @ fit).clip(wanted.min(), wanted.max()), sky.shape)
@@ -132,24 +134,24 @@ def analyse(picture: Tensor, reading: Reading, setting: Setting, lights: bool, s
     altitude = np.abs(y - matte.horizon) / max(matte.horizon, 0.45) + 0 * x
     sunward = np.exp(-(((x - _sun_column(clear, sky, matte.horizon)) / 0.4) ** 2) - altitude / 0.36)
     water = ramp(regions["water"], 0.2, 0.8)
-    mirror, mirror_gain = _mirror(brightness, water, regions["land"] + regions["water"], matte, sky, clear, unit)
+    mirror, mirror_gain = _mirror(
+        brightness, water, regions["land"] + regions["water"], matte, sky, clear, unit
+    )
     broad = snap(brightness, ground, 24 * unit, 0.1)[0]
 
     built = regions["facade"] + regions["window"] + regions["roof"] + regions["town"]
     built_share = np.average(built + regions["street"] / 2, weights=1.001 - sky)
     inhabited = float(max(ramp(setting.inhabited, 0.2, 0.6), ramp(built_share, 0.25, 0.4)))
     urban = inhabited * float(ramp(built_share, 0.04, 0.4))
-    lamplight, emitted = np.zeros(shape, np.float32), np.zeros_like(image)
+    artificial = lamps.Artificial(*np.zeros((3, *image.shape), np.float32))
     if setting.indoors > 0.5:
         view = sum(regions[name] for name in ("window", "plant", "land", "water", "town", "street"))
         outside = np.maximum(sky, ramp(view, 0.25, 0.6) * ramp(broad, 0.3, 0.55))
-        lamplight, mirror, urban = lamps.room_light(image, outside, unit), mirror * outside, 0.5
+        artificial = replace(artificial, lamplight=lamps.room_light(image, outside, unit))
+        mirror, urban = mirror * outside, 0.5
     elif lights and inhabited:
-        random = np.random.default_rng(seed)
-        lamplight = inhabited * lamps.street_light(regions, sky, unit)
-        emitted = lamps.lit_windows(ground, regions, resize(shares["window"], shape), unit, random)
-        emitted += lamps.city_lights(ground, ramp(regions["town"], 0.3, 0.7) * ramp(urban, 0.1, 0.5), unit, random)
-        emitted *= inhabited * ramp(blur(sky, 2), 0.2, 0.02)[..., None]
+        glazing = resize(shares["window"], shape)
+        artificial = lamps.light_town(ground, regions, glazing, sky, water, inhabited, urban, unit, seed)
 
     fields = (
         altitude,
@@ -157,13 +159,14 @@ def analyse(picture: Tensor, reading: Reading, setting: Setting, lights: bool, s
         mirror,
         mirror_gain,
         np.log((broad + 0.05) / (luma(colour) + 0.05)),
-        lamplight,
-        emitted,
-        lamps.glow_of(emitted, water, unit),
-        ramp(blur(brightness, 2 * unit), 0.2, 0.6) * blur(built + regions["street"] + regions["thing"], 8 * unit),
+        artificial.lamplight,
+        artificial.emitted,
+        artificial.glow,
+        ramp(blur(brightness, 2 * unit), 0.2, 0.6)
+        * blur(built + regions["street"] + regions["thing"], 8 * unit),
         colour,
         min(np.quantile(brightness[::4, ::4], 0.01), 0.7 * luma(colour)),
-        urban,
+        urban * lights,
     )
     return Scene(
         picture,

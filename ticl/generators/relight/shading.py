@@ -60,28 +60,32 @@ def _sky(look: Look, fields: Fields) -> tuple[Tensor, Tensor]:
     clear = look.midsky.lerp(look.zenith, high).lerp(look.horizon, low) + glow
     cloud = look.cloud.lerp(clear, 0.3 * high) + glow
     # A town drowns the night's faint blue in its own light.
-    drowned = 0.75 * fields.urban * look.stars
-    city = look.city_sky * (0.55 + 1.1 * (-fields.altitude / 0.5).exp())
+    drowned = 0.85 * fields.urban * look.stars
+    city = look.city_sky * (0.55 + 1.4 * (-fields.altitude / 0.5).exp())
     return clear.lerp(city, drowned), cloud.lerp(1.5 * city, drowned)
 
 
 def light(look: Look, fields: Fields) -> Lighting:
     level = _mix(fields.ground_colour) + 0.01
-    black = fields.veil * look.twilight * (0.5 + 0.4 * look.lamps)
+    black = fields.veil * look.twilight * (0.45 + 0.15 * look.lamps)
     balance = (level / (fields.ground_colour + 0.01)).clamp(0.6, 1.6) ** look.cast
-    exposure = torch.minimum((_TYPICAL_GROUND / (level - black)) ** 0.7, look.lift) ** look.twilight
+    exposure = torch.minimum((_TYPICAL_GROUND / (level - black)) ** 0.8, look.lift) ** look.twilight
     even = exposure * balance * (-look.flatten * fields.relief).exp().clamp(max=1.25)
     sky, cloud = _sky(look, fields)
 
+    # A camera exposes a town for its lamps, which leaves the unlit parts darker than open country.
+    ambient = look.ambient.lerp(0.5 * _mix(look.ambient), 0.8 * fields.urban * look.stars)
     mirror = fields.mirror * look.twilight
     # Ripples blur the reflection, so water is never as vivid as the sky above it.
-    natural = (look.ambient * even).lerp(sky.lerp(sky.mean(dim=(2, 3), keepdim=True), 0.3) * fields.mirror_gain, mirror)
+    natural = (ambient * even).lerp(
+        sky.lerp(sky.mean(dim=(2, 3), keepdim=True), 0.3) * fields.mirror_gain, mirror
+    )
     lamp = look.lamp_colour * fields.lamplight * even
     gain = (natural.square() + lamp.square() + 1e-8).sqrt()
     own = fields.own_lights * look.kept_lamps
     lamp_share = (lamp[:, 1:2] / gain[:, 1:2]).square()
     saturation = look.saturation * (1 - 0.85 * mirror)
-    saturation = saturation + (0.8 - saturation) * torch.maximum(lamp_share, own)
+    saturation = saturation + (0.85 - saturation) * torch.maximum(lamp_share, own)
     return Lighting(
         gain=gain + (1 - gain) * own,
         saturation=saturation,
@@ -98,7 +102,9 @@ def light(look: Look, fields: Fields) -> Lighting:
 
 def compose(layers: Layers, lighting: Lighting) -> Tensor:
     brightness = _mix(layers.ground)
-    tone = torch.addcmul(1 - lighting.tone / 2, lighting.tone, brightness) / (1 + lighting.rolloff * brightness)
+    tone = torch.addcmul(1 - lighting.tone / 2, lighting.tone, brightness) / (
+        1 + lighting.rolloff * brightness
+    )
     ground = (brightness.lerp(layers.ground, lighting.saturation) - lighting.black) * lighting.gain * tone
     sky = lighting.sky.lerp(lighting.cloud, layers.cloud) * (1 - layers.gloom)
     relit = ground.lerp(layers.image.lerp(sky, lighting.twilight), layers.sky)

@@ -37,7 +37,9 @@ def cut_out(image: Array, patches: Tensor, chance: Array, porous: Array) -> Cuto
     image = resize(image, shape)
     core = resize(sure_sky(chance), shape) > 0.8
     if core.mean() < 0.01:
-        trust = 1 - blur(resize((chance > 0.2) | (porous > 0.3), shape), CELL / 2) * ramp(image[..., 2], 0.3, 0.5)
+        trust = 1 - blur(resize((chance > 0.2) | (porous > 0.3), shape), CELL / 2) * ramp(
+            image[..., 2], 0.3, 0.5
+        )
         return Cutout(image, patches, chance, np.zeros(shape, np.float32), trust, image, False)
     solid = (1 - chance - porous).clip(0, 1)
     leafy = resize(porous * ramp(np.cumsum(solid, axis=0) - solid, 2.5, 1.5), shape) > 0.25
@@ -100,7 +102,10 @@ def _crops(cutout: Cutout, backdrops: Sequence[Array], random: np.random.Generat
     if random.random() < 0.25:
         image = blur(image, random.uniform(0.4, 1))
     image = image * np.float32(random.uniform(0.85, 1.15)) * random.uniform(0.93, 1.07, 3).astype(np.float32)
-    maps = [network_input(image.clip(0, 1), cutout.chance), *(torch.from_numpy(m)[None] for m in (cutout.share, trust))]
+    maps = [
+        network_input(image.clip(0, 1), cutout.chance),
+        *(torch.from_numpy(m)[None] for m in (cutout.share, trust)),
+    ]
     mixed = resize(cutout.share, cutout.chance.shape)
     interest = (mixed * (1 - mixed) + 0.004).ravel().astype(np.float64)
     crops = []
