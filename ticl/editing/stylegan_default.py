@@ -24,11 +24,11 @@ from ticl.losses.scene import colour_loss, edges, shrunk, structure_loss
 from ticl.sun import Light
 
 _EXEMPLARS = 8
-_STRIDE = 1.6  # the fine rows go further than the exemplars, since the coarse rows stay behind
+_STRIDE = 1.15  # the fine rows go further than the exemplars, since the coarse rows stay behind
 _NIGHT_BELOW, _DAY_ABOVE = -14.0, 25.0  # degrees of sun; in between, looks blend through sunset's at 0
-_DARKEST = 0.16  # of daylight. Generators' own nights are often too black to show a scene.
+_DARKEST = 0.2  # of daylight. Generators' own nights are often too black to show a scene.
 _FIT = Schedule(20, 0.04, ramp_down=0.6)
-_PLAN = Plan(Schedule(10, 0.02, ramp_down=0.5), Weights(ticl=1.0, clip=1.0, l2=1e-4))
+_PLAN = Plan(Schedule(6, 0.025, ramp_down=0.5), Weights(ticl=1.0, clip=1.0, l2=1e-4))
 _COLOUR_WEIGHT, _STRUCTURE_WEIGHT = 10.0, 1.5
 
 

@@ -85,7 +85,8 @@ def _fit_transforms(photo: Tensor, wanted: Tensor, gain: Tensor) -> tuple[Tensor
     solved = torch.linalg.solve(covariance(photo, photo) + ridge, covariance(photo, wanted) + prior)
     matrix = solved.permute(3, 2, 0, 1).reshape(1, 9, *size)  # output channel, then input channel
     offset = -_transform(_box(photo, _FIT_RADIUS), matrix, -_box(wanted, _FIT_RADIUS))
-    return _box(matrix, _FIT_RADIUS), _box(offset, _FIT_RADIUS)
+    # One pixel narrower than the fit, so that a transform still suits the neighbours it is blended into.
+    return _box(matrix, _FIT_RADIUS - 1), _box(offset, _FIT_RADIUS - 1)
 
 
 def _transform(image: Tensor, matrix: Tensor, offset: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """From a name or a checkpoint file to a frozen generator."""
 
 import hashlib
+import re
 from pathlib import Path
 
 import torch
@@ -50,15 +51,15 @@ def load_stylegan(generator: str, device: torch.device) -> StyleGan:
 def _architecture(checkpoint: Checkpoint) -> Architecture:
     tensors = checkpoint.tensors
 
-    def present(prefix: str) -> bool:
-        return any(name.startswith(prefix) for name in tensors)
+    def highest(pattern: str) -> int:
+        return max((int(match[1]) for name in tensors if (match := re.match(pattern, name))), default=0)
 
+    # Counted from the last layer, so that a gap is reported and not taken for the end.
+    sides = [4 << i for i in range(1, highest(r"synthesis\.b(\d+)\.").bit_length() - 2)]
     channels = [tensors["synthesis.b4.const"].shape[0]]
-    while present(block := f"synthesis.b{4 << len(channels)}."):
-        channels.append(tensors[block + "conv1.weight"].shape[0])
+    channels += [tensors[f"synthesis.b{side}.conv1.weight"].shape[0] for side in sides]
     widths = [tensors["mapping.fc0.weight"].shape[1]]
-    while present(layer := f"mapping.fc{len(widths) - 1}."):
-        widths.append(tensors[layer + "weight"].shape[0])
+    widths += [tensors[f"mapping.fc{i}.weight"].shape[0] for i in range(highest(r"mapping\.fc(\d+)\.") + 1)]
     return Architecture(
         tuple(channels), tuple(widths), checkpoint.conv_clamp, checkpoint.mapping_lr, checkpoint.z_epsilon
     )
