@@ -7,7 +7,7 @@ import typer
 
 from ticl.cli.app import err, new_app, out
 from ticl.cli.options import Device, counting
-from ticl.cli.timed_photos import DatasetPath, Images, Seed, report_problems
+from ticl.cli.timed_photos import DatasetPath, Force, Images, Seed, report_problems
 from ticl.errors import TiclError
 
 app = new_app()
@@ -33,7 +33,7 @@ def check(
         int, typer.Option(min=2, help="DBSCAN's minPts. Hours with fewer are not clustered.")
     ] = 100,
     seed: Seed = 0,
-    force: Annotated[bool, typer.Option("--force", help="Replace the files of an earlier check.")] = False,
+    force: Force = False,
     device: Device = None,
 ) -> None:
     """Flag doubtful photos, and write a review page and a split by group. Deletes nothing."""

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from ticl.cli.app import err, new_app, out
-from ticl.cli.options import Device, ModelOutput, check_model_output, counting
-from ticl.cli.timed_photos import DatasetPath, Images, Seed, report_problems
-from ticl.errors import TiclError, require
+from ticl.cli.options import Device, ModelOutput, counting
+from ticl.cli.timed_photos import DatasetPath, Force, Images, Seed, check_new_model, report_problems
+from ticl.errors import require
 from ticl.estimation.settings import Label, Loss, Model, Preprocessing, TimeEncoding, TrainSettings
 from ticl.features.backbones import BACKBONES, check_backbone
 from ticl.hub import VIT_L
@@ -44,7 +44,7 @@ def train(
     ] = None,
     learning_rate: Annotated[float | None, typer.Option(help="[default: 5e-4; regressors 1e-4]")] = None,
     seed: Seed = 0,
-    force: Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")] = False,
+    force: Force = False,
     device: Device = None,
 ) -> None:
     """Train a time estimator. The defaults are the TICL paper's recipe."""
@@ -66,9 +66,7 @@ def train(
         learning_rate=learning_rate,
         seed=seed,
     )
-    check_model_output(output, Path(backbone))
-    if output.exists() and not force:
-        raise TiclError(f"{output} exists; add --force to replace it")
+    check_new_model(output, force, Path(backbone))
     require("research", "accelerate")
     from ticl.features.datasets import read_dataset
 

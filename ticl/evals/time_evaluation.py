@@ -121,16 +121,14 @@ def _by_nearest(queries: Predictions, references: Predictions, known: Dataset) -
 def _overlap(dataset: Dataset, neighbours: Dataset) -> list[str]:
     if shared := {file.resolve() for file in dataset.files} & {file.resolve() for file in neighbours.files}:
         raise TiclError(
-            f"{len(shared)} photos, such as {min(shared)}, are in both sets and would be their own neighbours; "
+            f"{len(shared)} photos, such as {min(shared)}, would be their own neighbours; "
             "split them with `ticl dataset check`"
         )
     first, second = (
-        {sample.group for sample in one.samples if sample.group} for one in (dataset, neighbours)
+        {sample.group_key for sample in one.samples if sample.group_key} for one in (dataset, neighbours)
     )
     if groups := first & second:
-        return [
-            f"{len(groups)} groups, such as {min(groups)}, are in both sets, which flatters the neighbours"
-        ]
+        return [f"{len(groups)} groups, such as {min(groups)}, are in both sets; scores will flatter"]
     return []
 
 

@@ -18,6 +18,7 @@ from ticl.clock import parse_clock
 from ticl.errors import TiclError, require
 from ticl.sun import Place
 from ticl.tables import Row, parse_moment, parse_number, parse_offset, read_table, read_text, write_csv
+from ticl.tables.cells import fold
 
 HEADER = ("file", "local_time", "date", "utc_offset", "latitude", "longitude", "group")
 
@@ -34,7 +35,7 @@ _OPTIONAL = {
 }
 
 # A year, two slashes or dashes, a month's name, or a spreadsheet's day number. 2200 alone is a time.
-_HAS_DATE = re.compile(r"\d{4}\D+\d|[-/].+[-/]|^\d{5}|^\d+\.\d+\.\d+ +\d|[a-z]{3} \d")
+_HAS_DATE = re.compile(r"\d{4}\D+\d|[-/].+[-/]|^\d{5}|^\d+\.\d+\.\d+ +\d|[A-Za-z]{3} \d")
 
 T = TypeVar("T")
 
@@ -47,6 +48,11 @@ class Sample:
     utc_offset: float | None = None
     place: Place | None = None
     group: str | None = None  # a camera or a trip: a split keeps its photos together
+
+    @property
+    def group_key(self) -> str | None:
+        """Rome, ROME and "rome." are one group."""
+        return self.group and fold(self.group).rstrip(".")
 
 
 @dataclass(frozen=True)

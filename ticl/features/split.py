@@ -40,12 +40,12 @@ def split(samples: Sequence[Sample], test_share: float = 0.1, seed: int = 0) -> 
 
 def _grouping(samples: Sequence[Sample]) -> tuple[str, NDArray]:
     """Photos of one single group are kept apart by day. Those without a group stand alone."""
-    named = {sample.group for sample in samples}
+    named = {sample.group_key for sample in samples}
     by = "group" if len(named) > 1 else "photo"
     if len(named) == 1 and None not in named and len({sample.date for sample in samples}) > 1:
         by = "date"
     numbers: dict[object, int] = {}
-    keys = ((sample.date if by == "date" else sample.group) or sample.file for sample in samples)
+    keys = ((sample.date if by == "date" else sample.group_key) or sample.file for sample in samples)
     return by, np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
 

@@ -1,0 +1,59 @@
+import json
+import re
+
+import pytest
+
+from ticl.clock import circular_gap
+from ticl.estimation.default_head import rebuild
+from ticl.estimation.estimate import estimate, estimate_text
+from ticl.estimation.head_file import load_head
+from ticl.images.read import read_photo
+
+
+def test_json_agrees_with_python_and_bad_files_do_not_stop_the_rest(cli, tiny_models, timed, tmp_path):
+    (tmp_path / "cut.png").write_bytes((timed / "a1.png").read_bytes()[:200])
+    done = cli("estimate", "--json", tmp_path, "gone.jpg", timed / "a1.png")
+    assert done.code == 1 and "cut.png" in done.err and "gone.jpg" in done.err
+    line, expected = json.loads(done.out), estimate(read_photo(timed / "a1.png"))
+    assert (line["file"], line["time"]) == (str(timed / "a1.png"), expected.time)
+    assert line["probabilities"] == pytest.approx(expected.probabilities, abs=1e-3)
+    assert len(line["probabilities"]) == 24 and sum(line["probabilities"]) == pytest.approx(1, abs=1e-5)
+
+
+def test_the_chart_peaks_over_the_likeliest_hour(cli, tiny_models):
+    first, top, *_, axis = cli("estimate", "--text", "tea").out.splitlines()
+    probabilities = estimate_text("tea").probabilities
+    assert re.fullmatch(r"tea: \d\d:\d\d ± \d+ min", first)
+    assert top[axis.index("00") + 2 * probabilities.index(max(probabilities))] == "█"
+    assert cli("estimate", "--text", "tea", "--no-chart").out == first + "\n"
+
+
+def test_nothing_to_estimate(cli):
+    done = cli("estimate")
+    assert done.code == 1 and "give photos" in done.err
+
+
+def test_a_rebuilt_head_learns_from_the_photos(tiny_models, timed, tmp_path):
+    rebuild(timed / "train.csv", tmp_path / "head.safetensors")
+    head = load_head(tmp_path / "head.safetensors")
+    night, noon = (estimate(read_photo(timed / f"e{hour}.png"), head).light for hour in (0, 12))
+    assert night.elevation < 0 < noon.elevation
+
+
+@pytest.mark.weights
+@pytest.mark.parametrize(
+    ("name", "periods"),
+    [
+        ("day-beach", {"morning", "noon", "afternoon"}),
+        ("sunset-pier", {"sunset", "dusk"}),
+        ("night-milky-way", {"night"}),
+    ],
+)
+def test_the_default_head_reads_real_light(shared, name, periods):
+    assert estimate(read_photo(shared(f"data/showcase/{name}.jpg"))).light.period in periods
+
+
+@pytest.mark.weights
+@pytest.mark.parametrize(("phrase", "hours"), [("breakfast", 8), ("lunch", 12.5), ("stargazing", 0)])
+def test_the_default_head_reads_phrases(phrase, hours):
+    assert circular_gap(estimate_text(phrase).hours, hours) < 3

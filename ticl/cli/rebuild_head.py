@@ -1,0 +1,16 @@
+"""`ticl rebuild head`."""
+
+from ticl.cli.app import out
+from ticl.cli.options import Device, ModelOutput, counting
+from ticl.cli.timed_photos import DatasetPath, Force, check_new_model, report_problems
+
+
+def head(photos: DatasetPath, output: ModelOutput, force: Force = False, device: Device = None) -> None:
+    """The default TICL head, from timed photos and generated captions."""
+    check_new_model(output, force)
+    from ticl.estimation.default_head import rebuild
+
+    with counting("embedding") as on_progress:
+        used = rebuild(photos, output, device, on_progress)
+    out.print(f"{output}: fitted to {len(used.samples)} photos")
+    report_problems(used.problems)
