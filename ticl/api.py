@@ -48,6 +48,7 @@ def edit(image: Picture, target: str | dt.time, **options: Any) -> Image.Image |
     """
     settings, run = read_options(options)
     refuse(changed(run), _FILE_OPTIONS, "on ticl.edit, which writes nothing; use ticl.edit_files")
+    refuse(changed(settings), ["truncation"], "on photos")
     plan, photo = empty_plan(parse_target(str(target)), settings, run), as_photo(image)
     light, _ = run.light_for(plan.target, photo)
     mask = None if plan.mask is None else fit_mask(plan.mask, photo.size)

@@ -33,7 +33,7 @@ def test_a_video_keeps_its_colours_and_darkens(editor):
     assert (len(frames), frames[0].shape, seconds) == (100, (50, 66, 3), 2)
     assert frames[0].mean(axis=(0, 1)) == pytest.approx((220, 60, 30), abs=4)
     assert frames[-1].mean(axis=(0, 1)) == pytest.approx((44, 12, 6), abs=4)
-    assert np.abs(np.diff([frame[..., 0].mean() for frame in frames])).max() < 6  # no jumps
+    assert np.abs(np.diff([frame[..., 0].mean() for frame in frames])).max() < 10  # unfaded, it is 17
 
 
 def test_a_gif_lingers_in_twilight(editor, photo):

@@ -40,7 +40,9 @@ def saved_latent(path: Path | None, settings: EditSettings) -> Tensor | None:
 
 
 def _generator(settings: EditSettings) -> str:
-    return settings.generator or "lhq"
+    from ticl.generators.stylegan.loading import DEFAULT_GENERATOR
+
+    return settings.generator or DEFAULT_GENERATOR
 
 
 def finish(item: Loaded, edit: Edit, guide: Guide, plan: Plan, pool: Executor) -> tuple[Outcome, Future]:

@@ -132,6 +132,8 @@ def read_options(given: Mapping[str, Any]) -> tuple[EditSettings, RunOptions]:
         if settings.method not in _USED_BY[name]:
             methods = " or ".join(_USED_BY[name])
             raise TiclError(f"{flag(name)} is for --method {methods}, and the method is {settings.method}")
+    if options.latent:
+        refuse(changed(settings, options), ("perceptual", "inversion_steps", "save_latent"), "with --latent")
     return settings, options
 
 

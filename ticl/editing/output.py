@@ -22,6 +22,8 @@ def deliver(edit: Edit, photo: Photo | None, strength: float = 1.0, protect: NDA
     """The finished picture. `protect` is uint8 at the photo's size, 255 where nothing may change."""
     if photo is not None and edit.paint is not None:
         return paint_photo(edit.paint, photo, edit.result.device, strength, protect)
+    if photo is not None and strength == 0:
+        return photo
     weight = _weight(strength, protect, edit.result.device)
     if protect is not None:
         weight = F.interpolate(weight, edit.result.shape[2:], mode="area")

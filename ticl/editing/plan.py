@@ -130,6 +130,8 @@ def _check_sources(
             raise TiclError(f"--seeds is for --method stylegan, and the method is {settings.method}")
         ignored = ("raw", "protect", "keep_gps", "keep_thumbnail", *INVERSION_OPTIONS)
         refuse(changed(settings, options), ignored, "on --seeds")
+    else:
+        refuse(changed(settings), ["truncation"], "on photos")
 
 
 def names_folder(output: str | Path) -> bool:
