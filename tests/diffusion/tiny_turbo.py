@@ -21,7 +21,7 @@ TINY_UNET = UNET | {
     "norm_num_groups": 2,
 }
 TINY_VAE = VAE | {"block_out_channels": (8, 12, 16, 16), "layers_per_block": 1, "norm_num_groups": 2}
-SKIPS = [(16, 16), (12, 16), (8, 16), (8, 12)]  # in and out channels, as the published widths pair up
+TINY_TEXT = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
 VAE_TARGETS = ["conv1", "conv2", "conv_in", "conv_shortcut", "conv", "conv_out", "to_k", "to_q", "to_v"]
 VAE_TARGETS += ["to_out.0", *(f"skip_conv_{number}" for number in (1, 2, 3, 4))]
 UNET_PARTS = {
@@ -31,16 +31,13 @@ UNET_PARTS = {
 }
 
 
-def write_sd_turbo(folder):
+def write_sd_turbo(folder, unet=TINY_UNET, vae=TINY_VAE, text=TINY_TEXT):
     """Half-precision files alone, as `ticl models` fetches them, with CLIP's true vocabulary."""
     torch.manual_seed(0)
-    text = CLIPTextConfig(
-        hidden_size=16, intermediate_size=32, num_hidden_layers=1, num_attention_heads=2, hidden_act="gelu"
-    )
     parts = {
-        "unet": UNet2DConditionModel(**TINY_UNET),
-        "vae": AutoencoderKL(**TINY_VAE),
-        "text_encoder": CLIPTextModel(text),
+        "unet": UNet2DConditionModel(**unet),
+        "vae": AutoencoderKL(**vae),
+        "text_encoder": CLIPTextModel(CLIPTextConfig(**text, hidden_act="gelu")),
     }
     for name, model in parts.items():
         model.half().save_pretrained(folder / name, variant="fp16")
@@ -68,7 +65,7 @@ def stock(kind, folder, part):
 class PeftTranslator:
     """CycleGAN-Turbo with its LoRA unmerged, as it is trained."""
 
-    def __init__(self, folder, rank_unet=3, rank_vae=2):
+    def __init__(self, folder, rank_unet=3, rank_vae=2, spread=0.1):
         torch.manual_seed(1)
         self.unet = stock(UNet2DConditionModel, folder, "unet")
         self.content = {"rank_unet": rank_unet, "rank_vae": rank_vae, "vae_lora_target_modules": VAE_TARGETS}
@@ -84,13 +81,14 @@ class PeftTranslator:
         self.unet.set_adapter([*UNET_PARTS])
 
         vae = stock(AutoencoderKL, folder, "vae")
-        for number, channels in enumerate(SKIPS, 1):
+        a, b, c, d = vae.config.block_out_channels
+        for number, channels in enumerate([(c, d), (b, d), (a, c), (a, b)], 1):
             vae.decoder.add_module(f"skip_conv_{number}", nn.Conv2d(*channels, 1, bias=False))
         vae.add_adapter(LoraConfig(r=rank_vae, target_modules=VAE_TARGETS), adapter_name="vae_skip")
         self.vaes = nn.ModuleDict({"vae": vae, "vae_b2a": copy.deepcopy(vae)})
         for name, parameter in [*self.unet.named_parameters(), *self.vaes.named_parameters()]:
             if "lora_B" in name:
-                nn.init.normal_(parameter, std=0.1)
+                nn.init.normal_(parameter, std=spread)
 
     def save(self, path):
         for adapter, (key, _, _) in UNET_PARTS.items():

@@ -25,7 +25,7 @@ class _FrozenConvolution(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
-        return F.conv_transpose2d(gradient, *ctx.saved_tensors, padding=ctx.padding), None, None, None
+        return F.conv_transpose2d(gradient, ctx.saved_tensors[0], padding=ctx.padding), None, None, None
 
 
 class FrozenConv(nn.Module):
