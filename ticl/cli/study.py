@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Option, echo
 
 from ticl.cli.app import err, new_app, out, progress_bar
 
@@ -93,4 +93,4 @@ def collect(
     results = collect_votes(votes, key, min_correlation, output)
     for note in results["notes"]:
         err.print(f"note: {note}")
-    print(json.dumps(results) if as_json else summary(results).rstrip())
+    echo((json.dumps(results) if as_json else summary(results).rstrip()).encode())  # UTF-8 in any locale

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Option, echo
 
 from ticl.cli.app import err, new_app, out, progress_bar
 
@@ -35,7 +35,7 @@ def score(
 
     scores = score_answers(answers, truth)
     _note(remarks(scores))
-    print(json.dumps(scores) if as_json else report(scores, splits).rstrip())
+    echo((json.dumps(scores) if as_json else report(scores, splits).rstrip()).encode())  # UTF-8 in any locale
 
 
 @timespot.command()

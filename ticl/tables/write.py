@@ -12,7 +12,7 @@ Rows = Iterable[Sequence[object]]
 
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
-_FIGURE = re.compile(r"[+-]?\d[\d.,:]*( ?%| ± [\d.]+)?|[-–]?")
+_FIGURE = re.compile(r"[+-]?\d[\d.,:]*( ?%| ± [\d.]+|e[+-]\d+)?|[-–]?")
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 _HTML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _LATEX = str.maketrans(

@@ -54,7 +54,8 @@ def merge(paths: Sequence[Path], key_file: Path | None = None) -> Merged:
 
 def _expand(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     """The files of votes, and the keys that they point to."""
-    files, keys = [], []
+    files: list[Path] = []
+    keys: list[Path] = []
     for path in paths:
         if is_study(path):
             keys.append(key_path(path))

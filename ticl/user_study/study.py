@@ -34,8 +34,8 @@ class Key:
     code: str | None
 
     def completion_code(self, rater: str) -> str:
-        """form.js computes the same."""
-        return self.code or f"{zlib.crc32(f'{self.study}/{rater}'.encode()):08X}"
+        """form.js computes the same. The letter keeps it text in a spreadsheet."""
+        return self.code or f"C{zlib.crc32(f'{self.study}/{rater}'.encode()):08X}"
 
 
 def key_path(folder: Path) -> Path:

@@ -39,19 +39,20 @@ def find_scenes(results: Path, source: str = "source") -> tuple[list[Scene], lis
     scenes, notes = [], []
     for group, methods in groups.items():
         label = "/".join(group)
+        where = f"{results} ({label})" if label else results
         nearest = max((other for other in sources if set(other) <= set(group)), key=len, default=None)
         if nearest is None:
-            raise TiclError(f"{results / label} has no folder {source!r}, beside the methods or above them")
+            raise TiclError(f"{where} has no folder {source!r}, beside the methods or above them")
         originals = sources[nearest]
         if strangers := [method for method, files in methods.items() if files.keys().isdisjoint(originals)]:
             folder = next(iter(methods[strangers[0]].values())).parent
             raise TiclError(f"no picture in {folder} is named like one in {source!r}")
         complete = set(originals).intersection(*methods.values())
         if not complete:
-            raise TiclError(f"no picture in {results / label} was edited by every method")
+            raise TiclError(f"no picture in {where} was edited by every method")
         if partial := sorted(set().union(*methods.values()) - complete):
             listed = ", ".join(partial[:5]) + ", …" * (len(partial) > 5)
-            notes.append(f"{results / label}: left out {len(partial)} lacking a source or a method: {listed}")
+            notes.append(f"{where}: left out {len(partial)} lacking a source or a method: {listed}")
         target = next(filter(None, map(_target_of, reversed(group))), None)
         for name in sorted(complete):
             edits = {method: files[name] for method, files in methods.items()}

@@ -37,7 +37,7 @@ const linkedRater = ["rater", "PROLIFIC_PID", "workerId"]
 const randomName = () => "r" + [...crypto.getRandomValues(new Uint32Array(2))].map((n) => n.toString(36)).join("");
 const rater = linkedRater ?? recall("visitor") ?? remember("visitor", randomName());
 const fingerprint = crc32(`${form.study}/${rater}`);
-const code = fingerprint.toString(16).toUpperCase().padStart(8, "0");
+const code = "C" + fingerprint.toString(16).toUpperCase().padStart(8, "0");
 const state = recall(`rater/${rater}`) ?? { list: null, position: 0, votes: {}, downloaded: false };
 const save = () => remember(`rater/${rater}`, state);
 const sequence = () => [...form.practice, ...form.lists[state.list]];
