@@ -39,9 +39,7 @@ def timed(*arguments: object) -> tuple[float, str]:
 
 def main() -> None:
     counts = [int(word) for word in sys.argv[1:]] or [10, 100]
-    print(
-        "| Pictures | pytorch-fid | `ticl fid` | Speed-up | Relative difference in FID |\n|---|--:|--:|--:|--:|"
-    )
+    print("| Pictures | pytorch-fid | `ticl fid` | Speed-up | Relative FID gap |\n|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["TORCH_HOME"] = scratch
         weights, times = write_random_inception(Path(scratch)), []

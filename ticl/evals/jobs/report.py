@@ -1,19 +1,18 @@
 """From per-picture records to the table and the manifest."""
 
 import functools
-import itertools
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass, fields
 from statistics import fmean
 from typing import Any
 
-import numpy as np
 import torch
+from torch import Tensor
 
 from ticl.evals.fid.compare import cautions, check_comparable
 from ticl.evals.fid.distance import frechet_distance, kernel_distance
-from ticl.evals.fid.statistics import Accumulator, Provenance
+from ticl.evals.fid.statistics import Accumulator, Provenance, Statistics
 from ticl.evals.jobs.file import Job, SourceMethod, generator_name
 from ticl.evals.jobs.layout import Cell, Item, Results
 from ticl.evals.jobs.references import References
@@ -38,7 +37,7 @@ class Row:
     kid_error: float | None
     perceptual: float
     judge: float
-    shift: float | None
+    shift: float | None = None
 
 
 @dataclass(frozen=True)
@@ -84,47 +83,54 @@ def make_report(
     provenance: Provenance,
 ) -> Report:
     """Records are added up in the job's order, whichever process made them and when."""
-    report, reference_at = Report(job, [], [], {}, {}), functools.lru_cache(1)(references.statistics)
-    notes: list[str] = []
-    for _, group in itertools.groupby(cells, lambda cell: (cell.generator, cell.target)):
-        for cell in group:
-            is_source = isinstance(cell.method, SourceMethod)  # comes first in its group
-            sums, scores, embeddings = Accumulator(), [], []
-            for item in items:
-                record = Record.load(results.score(cell, item))
-                sums.add(record.features[None])
-                scores.append({"perceptual": record.perceptual, "judge": record.judge})
-                embeddings.append(record.embedding)
-            statistics, embedded = sums.statistics(provenance), torch.from_numpy(np.array(embeddings))
-            if is_source:
-                reference, sources, direction = statistics, embedded, references.direction(cell)
-                if job.reference:
-                    reference, unread = reference_at(path := cell.fill(job.reference))
-                    check_comparable(statistics, reference, "the results", str(path))
-                    report.references[str(path)] = reference.count
-                    notes.append(_reference_note(path.name, reference.count, unread))
-                notes += cautions(provenance, len(statistics.mean), [len(items), reference.count])
-            if direction is not None:
-                shifts = shift(sources, embedded, torch.from_numpy(direction)).nan_to_num().tolist()
-                scores = [entry | {"shift": value} for entry, value in zip(scores, shifts, strict=True)]
-            # KID takes the sets to be independent, which edits and their own sources are not.
-            kid = kernel_distance(statistics, reference) if job.reference else None
-            means = {name: fmean(entry[name] for entry in scores) for name in scores[0]}
-            report.rows.append(
-                Row(
-                    *(generator_name(cell.generator), cell.target, cell.method.name),
-                    *(
-                        len(items),
-                        0.0 if reference is statistics else frechet_distance(statistics, reference),
-                    ),
-                    *(astuple(kid) if kid else (None, None)),
-                    *(means["perceptual"], means["judge"], means.get("shift")),
-                )
+    report, notes = Report(job, [], [], {}, {}), []
+    reference_at = functools.lru_cache(1)(references.statistics)
+    for cell in cells:
+        statistics, embeddings, scores = _gather(cell, items, results, provenance)
+        if isinstance(cell.method, SourceMethod):  # comes first for its generator and target
+            reference, sources, direction = statistics, embeddings, references.direction(cell)
+            if job.reference:
+                reference, unread = reference_at(path := cell.fill(job.reference))
+                check_comparable(statistics, reference, "the results", str(path))
+                report.references[str(path)] = reference.count
+                notes.append(_reference_note(path.name, reference.count, unread))
+            notes += cautions(provenance, len(statistics.mean), [len(items), reference.count])
+        if direction is not None:
+            # Cameras whose target frames are their day frames give no direction, and no shift.
+            scores["shift"] = shift(sources, embeddings, torch.from_numpy(direction)).nan_to_num().tolist()
+        # KID takes the sets to be independent, which edits and their own sources are not.
+        kid = kernel_distance(statistics, reference) if job.reference else None
+        report.rows.append(
+            Row(
+                generator=generator_name(cell.generator),
+                target=cell.target,
+                method=cell.method.name,
+                count=len(items),
+                fid=0.0 if reference is statistics else frechet_distance(statistics, reference),
+                kid=kid.value if kid else None,
+                kid_error=kid.error if kid else None,
+                **{name: fmean(values) for name, values in scores.items()},
             )
-            for item, entry in zip(items, scores, strict=True):
-                report.images[f"images/{cell.folder}/{item.name}.png"] = entry
+        )
+        for index, item in enumerate(items):
+            name = results.image(cell, item).relative_to(results.root).as_posix()
+            report.images[name] = {score: values[index] for score, values in scores.items()}
     report.notes.extend(dict.fromkeys(notes + _job_notes(job)))
     return report
+
+
+def _gather(
+    cell: Cell, items: Sequence[Item], results: Results, provenance: Provenance
+) -> tuple[Statistics, Tensor, dict[str, list[float]]]:
+    """A cell's FID statistics, the judge's embeddings, and each picture's scores."""
+    sums, embeddings, perceptual, judge = Accumulator(), [], [], []
+    for item in items:
+        record = Record.load(results.score(cell, item))
+        sums.add(record.features[None])
+        embeddings.append(torch.from_numpy(record.embedding))
+        perceptual.append(record.perceptual)
+        judge.append(record.judge)
+    return sums.statistics(provenance), torch.stack(embeddings), {"perceptual": perceptual, "judge": judge}
 
 
 def _reference_note(name: str, count: int | None, unread: int) -> str:
