@@ -72,11 +72,11 @@ def search(
         hits = searcher.like(like, top, by or "time")
     else:
         hits = searcher.text(text or "", top) if hours is None else searcher.at(hours, top)
+    if sheet:  # first, as a pipe into `head` ends the command at a print
+        write_sheet(hits, sheet)
     for rank, hit in enumerate(hits, start=1):
         record = {"rank": rank, "file": str(hit.file), "score": round(hit.score, 6), "time": hit.time}
         out.print(json.dumps(record) if as_json else f"{hit.score:.4f}  ~{hit.time}  {hit.file}")
-    if sheet:
-        write_sheet(hits, sheet)
 
 
 @app.command()

@@ -33,7 +33,7 @@ def train(
     ] = None,
     frames: Frames = 16,
     epochs: Annotated[int, typer.Option(min=1)] = 20,
-    lr: Annotated[float, typer.Option(min=1e-9, help="The paper has 5e-5.")] = 1e-3,
+    lr: Annotated[float, typer.Option(help="The paper has 5e-5.")] = 1e-3,
     head: HeadFile = None,
     device: Device = None,
 ) -> None:

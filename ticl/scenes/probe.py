@@ -85,6 +85,8 @@ def train(
     files, scenes = list(videos), sorted(set(videos.values()))
     if len(scenes) < 2:
         raise TiclError("training needs videos of at least two scenes")
+    if not 0 < learning_rate <= 1:
+        raise TiclError("the learning rate must be above 0 and at most 1")
     if videomae and Path(videomae).is_dir():
         videomae = str(Path(videomae).resolve())
     motion, weights = _motion(files, videomae, device, on_progress)
