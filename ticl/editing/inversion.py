@@ -19,7 +19,7 @@ from ticl.losses.scene import shrunk
 STEPS = 100
 _SIDE = 256
 _PIXEL_WEIGHT = 20.0
-_PRIOR_WEIGHT = 0.1  # a latent far from those the generator learned on no longer edits well
+_PRIOR_WEIGHT = 0.03  # a latent far from those the generator learned on no longer edits well
 
 
 def load_perceptual(name: Perceptual, device: torch.device) -> PerceptualDistance:
@@ -73,6 +73,6 @@ def invert(
     mean = network.broadcast(network.mapping.w_avg.expand(len(squares), -1))
     generator = BoundOffsets(network, spread, mean, torch.zeros_like(mean))
     objective = _Objective(generator, perceptual, squares, perceptual.embed(squares))
-    found = optimise(objective, generator.start, Schedule(steps, 0.1, ramp_down=0.4), after_step)
+    found = optimise(objective, generator.start, Schedule(steps, 0.15, ramp_down=0.4), after_step)
     images = shrunk(generator.render(found).clamp(0, 1), _SIDE)
     return generator.latents(found), perceptual.to_embedded(images, objective.embedded)

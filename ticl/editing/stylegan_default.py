@@ -24,25 +24,28 @@ from ticl.losses.scene import colour_loss, edges, shrunk, structure_loss
 from ticl.sun import Light
 
 _EXEMPLARS = 8
-_STRIDE = 1.15  # the fine rows go further than the exemplars, since the coarse rows stay behind
+# With the coarse rows held, full colour takes a stride so long that it smears the scene. So the edit starts
+# at the exemplars' distance, and borrows only the tints of a picture drawn further on.
+_TINT_STRIDE = 1.6
 _NIGHT_BELOW, _DAY_ABOVE = -14.0, 25.0  # degrees of sun; in between, looks blend through sunset's at 0
 _DARKEST = 0.2  # of daylight. Generators' own nights are often too black to show a scene.
 _FIT = Schedule(20, 0.04, ramp_down=0.6)
-_PLAN = Plan(Schedule(6, 0.025, ramp_down=0.5), Weights(ticl=1.0, clip=1.0, l2=1e-4))
-_COLOUR_WEIGHT, _STRUCTURE_WEIGHT = 10.0, 1.5
+_PLAN = Plan(Schedule(5, 0.03, ramp_down=0.5), Weights(ticl=1.0, clip=1.0, l2=1e-4))
+_FIT_COLOUR_WEIGHT, _COLOUR_WEIGHT, _STRUCTURE_WEIGHT = 10.0, 4.0, 1.5
 
 
 @dataclass(frozen=True)
 class _Objective:
     edit: EditObjective
     colours: Tensor
+    colour_weight: float
     edges: Tensor
 
     def __call__(self, parameters: Tensor) -> Tensor:
         images = self.edit.generator.render(parameters)
         return (
             self.edit.of_render(parameters, images)
-            + _COLOUR_WEIGHT * colour_loss(images, self.colours)
+            + self.colour_weight * colour_loss(images, self.colours)
             + _STRUCTURE_WEIGHT * structure_loss(images, self.edges)
         )
 
@@ -63,22 +66,22 @@ class DefaultRecipe:
     def run(self, scenes: Scenes, after_step: AfterStep) -> Tensor:
         plan, survey = self.plan(scenes.targets[0]), self.survey()
         before, after = (self._blends(survey, lights) for lights in (scenes.sources, scenes.targets))
-        origin, free = scenes.latents.clone(), fine_rows(self.network)
-        origin[:, -free:] += _STRIDE * ((after - before) @ survey.latents)[:, None]
-        generator = BoundOffsets(self.network, self.spread, origin, torch.zeros_like(origin[:, -free:]))
+        free = fine_rows(self.network)
+        move = torch.zeros_like(scenes.latents)
+        move[:, -free:] = ((after - before) @ survey.latents)[:, None]
         gain = ((after - before) @ _log_brightness(survey)).exp().clamp(_DARKEST, 1 / _DARKEST)
-        colours = _colour_goal(scenes.images, generator.render(generator.start), gain)
+        colours = _colour_goal(scenes.images, self.network(scenes.latents + _TINT_STRIDE * move), gain)
 
-        def minimise(
-            generator: BoundOffsets, schedule: Schedule, weights: Weights, text: TextTerm | None
-        ) -> Tensor:
-            edit = self.guide.objective(generator, scenes.targets, weights, text)
-            objective = _Objective(edit, colours, edges(scenes.images))
-            return optimise(objective, generator.start, schedule, functools.partial(after_step, generator))
-
-        fitted = minimise(generator, _FIT, replace(plan.weights, ticl=0.0, clip=0.0), None)
-        generator = replace(generator, start=fitted)
-        return generator.render(minimise(generator, plan.schedule, plan.weights, self._text_term(scenes)))
+        parameters = torch.zeros_like(move[:, -free:])
+        for schedule, weights, colour_weight, text_term in (
+            (_FIT, replace(plan.weights, ticl=0.0, clip=0.0), _FIT_COLOUR_WEIGHT, None),
+            (plan.schedule, plan.weights, _COLOUR_WEIGHT, self._text_term(scenes)),
+        ):
+            generator = BoundOffsets(self.network, self.spread, scenes.latents + move, parameters)
+            edit = self.guide.objective(generator, scenes.targets, weights, text_term)
+            objective = _Objective(edit, colours, colour_weight, edges(scenes.images))
+            parameters = optimise(objective, parameters, schedule, functools.partial(after_step, generator))
+        return generator.render(parameters)
 
     def _text_term(self, scenes: Scenes) -> TextTerm:
         if self.settings.loss == "clip":
@@ -112,14 +115,14 @@ class DefaultRecipe:
 
 
 def _log_brightness(survey: Survey) -> Tensor:
-    """[N, 2]: of each sample's upper and lower half."""
-    return (survey.thumbnails.unflatten(2, (2, -1)).mean(dim=(1, 3, 4)) + 0.02).log()
+    """[N, 2]: of each sample's upper and lower half. A town's lamps must not light every scene's ground."""
+    return (survey.thumbnails.unflatten(2, (2, -1)).mean(dim=(1, 3, 4)) + 0.02).log().cummin(dim=1).values
 
 
-def _colour_goal(sources: Tensor, starts: Tensor, gain: Tensor) -> Tensor:
-    """Small pictures with the tints of `starts`, and the sources' brightness times `gain` [B, 2]."""
-    sources, starts = shrunk(sources, 16), shrunk(starts.clamp(0, 1), 16)
+def _colour_goal(sources: Tensor, tinted: Tensor, gain: Tensor) -> Tensor:
+    """Small pictures with the tints of `tinted`, and the sources' brightness times `gain` [B, 2]."""
+    sources, tinted = shrunk(sources, 16), shrunk(tinted.clamp(0, 1), 16)
     gain = F.interpolate(gain[:, None], sources.shape[2], mode="linear")[..., None]
-    brightness = sources.mean(dim=1, keepdim=True) * gain
-    tint = (starts + 0.05) / (starts.mean(dim=1, keepdim=True) + 0.05)
-    return (brightness * tint).clamp(0, 1)
+    tint = (tinted + 0.05) / (tinted.mean(dim=1, keepdim=True) + 0.05)
+    goal = sources.mean(dim=1, keepdim=True) * gain * tint
+    return goal / goal.amax(dim=1, keepdim=True).clamp(min=1)  # clipping would turn orange into yellow
