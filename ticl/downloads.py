@@ -40,10 +40,11 @@ class UrlFile:
         with atomic_path(self.manual_path) as temporary:
             try:
                 download(self.url, temporary, None)
-            except requests.HTTPError as error:
-                raise self._failure(f"HTTP {error.response.status_code}") from error
             except requests.RequestException as error:
-                raise self._failure(type(error).__name__) from error
+                cause = (
+                    type(error).__name__ if error.response is None else f"HTTP {error.response.status_code}"
+                )
+                raise self._failure(cause) from error
             if fault := self._fault(temporary):
                 raise self._failure(fault)
         return self.manual_path

@@ -18,6 +18,7 @@ from ticl.errors import TiclError
 from ticl.generators.stylegan.loading import save_stylegan
 from ticl.generators.stylegan.network import StyleGan
 from ticl.images.photo import Photo
+from ticl.losses.scene import edges, structure_loss
 from ticl.sun import Light
 
 NOON, SUNSET, NIGHT = map(Light.at, (12, 19, 22))
@@ -137,3 +138,27 @@ def test_unfit_latents_are_refused(network, generator_file, tmp_path):
     for name, message in {"foreign": "other weights", "newer": "newer ticl", "text": "not a latent"}.items():
         with pytest.raises(TiclError, match=message):
             load_latent(tmp_path / name, str(generator_file))
+
+
+def test_the_command_line_edits_seeds_and_photos(cli, tiny_models, generator_file, photo, tmp_path):
+    common = "edit", "--method", "stylegan", "--generator", generator_file, "--target", "22:00", "--steps", 1
+    assert cli(*common, "--seeds", "0-1", "-o", tmp_path / "seeds").code == 0
+    assert len(list((tmp_path / "seeds").iterdir())) == 2
+    Image.fromarray(photo.pixels).save(tmp_path / "photo.png")
+    inversion = "--perceptual", "dinov2", "--inversion-steps", 1
+    done = cli(*common, *inversion, tmp_path / "photo.png", "-o", tmp_path / "night.png")
+    assert done.code == 0 and "inversion psnr" in done.out
+    assert Image.open(tmp_path / "night.png").size == (96, 64)
+
+
+@pytest.mark.weights
+def test_daytime_seeds_change_their_light_and_keep_their_scene(shared):
+    generator = str(shared("weights/outdoor-128.safetensors"))
+    editor = load_editor(EditSettings("stylegan", generator=generator, steps=0))
+    sunset, night, noon = editor.edit([Request(12, light) for light in (SUNSET, NIGHT, NOON)])
+    red, _, blue = sunset.result[0, :, :48].mean(dim=(1, 2))
+    assert red > blue + 0.2
+    assert night.result.mean() < 0.35 * night.source.mean()
+    assert (noon.result - noon.source).abs().mean() < 0.05
+    for edit in (sunset, night):
+        assert structure_loss(edit.result, edges(edit.source)) < 0.6  # unrelated scenes give about 1

@@ -7,6 +7,7 @@ those in the target's, are fitted to those samples' brightness, and only then me
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import torch
 import torch.nn.functional as F
@@ -57,8 +58,8 @@ class DefaultRecipe:
     settings: EditSettings
     spread: Tensor
     survey: Callable[[], Survey]
-    truncation: float = 0.7
-    extra_steps: int = _FIT.steps
+    truncation: ClassVar[float] = 0.7
+    extra_steps: ClassVar[int] = _FIT.steps
 
     def plan(self, target: Light) -> Plan:
         return _PLAN.overridden_by(self.settings)

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import torch
 from open_clip import OPENAI_IMAGENET_TEMPLATES
@@ -51,8 +51,8 @@ AfterStep = Callable[[Bound, int, Tensor], None]
 
 
 class Recipe(Protocol):
-    truncation: float
-    extra_steps: int  # besides the plan's
+    truncation: ClassVar[float]
+    extra_steps: ClassVar[int]  # besides the plan's
 
     def plan(self, target: Light) -> Plan: ...
 
@@ -87,8 +87,8 @@ class PaperRecipe:
     guide: Guide
     text_clip: Clip
     settings: EditSettings
-    truncation: float = 1.0
-    extra_steps: int = 0
+    truncation: ClassVar[float] = 1.0
+    extra_steps: ClassVar[int] = 0
 
     def plan(self, target: Light) -> Plan:
         return table_11(self.settings.generator or "", target).overridden_by(self.settings)
