@@ -60,7 +60,7 @@ def main(word: str = "") -> None:
                 photo, began = make_photo(folder / "in.jpg", megapixels), time.perf_counter()
                 ticl.edit(photo, "22:00")
                 print(
-                    f"| {megapixels} MP, `ticl.edit` with models loaded | {time.perf_counter() - began:.1f} | |"
+                    f"| {megapixels} MP, `ticl.edit`, models loaded | {time.perf_counter() - began:.1f} | |"
                 )
 
 

@@ -150,7 +150,7 @@ class RelightEditor:
     def sweep(
         self, photo: Photo, lights: Sequence[Light], on_step: OnStep | None = None
     ) -> Iterator[Painter]:
-        """One painter per light. θ is tuned at key heights of the sun and interpolated, so nothing flickers."""
+        """One painter per light. θ is tuned at key heights of the sun and interpolated: no flicker."""
         (scene,), (source,), _, features = self._study([photo])
         keys = [Light(elevation, rising=False) for elevation in _KEY_ELEVATIONS]
         count = len(keys)

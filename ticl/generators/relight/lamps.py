@@ -156,7 +156,7 @@ def _city_lights(image: Array, town: Array, unit: float, random: np.random.Gener
 def _distant_lamps(
     image: Array, district: Array, unit: float, random: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Street lamps of a town seen from afar, and their glare. A few outshine the rest, as in any real view."""
+    """Street lamps of a town seen from afar, and their glare. A few outshine the rest."""
     count = int(district.size / (26 * unit) ** 2)
     rows, columns = (random.integers(side, size=count) for side in district.shape)
     kept = (

@@ -1,6 +1,8 @@
-"""The prior: how a photograph looks at each height of the sun. Colours and gains are gamma-encoded sRGB."""
+"""The look of an edit: the prior for its light, and the bounded changes that the optimiser may make."""
 
+import tomllib
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -8,29 +10,7 @@ from torch import Tensor
 
 from ticl.sun import Light
 
-_ELEVATIONS = (-17, -10, -5, 0, 6, 16, 50)
-
-# One column per elevation: night, late dusk, blue hour, sunset, golden hour, low sun, noon.
-# fmt: off
-_PRIOR = {
-    # Position along the day's changes. Lights that are 1 apart share nothing.
-    "phase":      (3.4, 3.0, 2.4, 1.6, 1.05, 0.5, 0.0),
-    # How far this light's sky differs from any daytime sky.
-    "twilight":   (1.0, 1.0, 1.0, 1.0, 0.8, 0.2, 0.0),
-    "ambient":    ((.14, .175, .25), (.21, .26, .38), (.37, .40, .54), (.70, .58, .56), (.97, .82, .68), (1.02, .96, .88), (1, 1, 1)),
-    # Extra gain on bright tones over dark ones: warm sun, cool shade.
-    "tone":       ((.6, .6, .55), (.45, .4, .35), (.4, .25, .15), (.62, .25, -.22), (.5, .25, -.15), (.16, .09, -.03), (0, 0, 0)),
-    "saturation": (0.35, 0.45, 0.62, 0.85, 1.0, 1.02, 1.0),
-    "flatten":    (0.2, 0.2, 0.2, 0.1, 0.0, 0.0, 0.0),
-    "zenith":     ((.025, .042, .10), (.045, .09, .22), (.11, .18, .39), (.27, .34, .52), (.38, .51, .70), (.34, .53, .80), (.30, .52, .84)),
-    "midsky":     ((.06, .095, .185), (.11, .19, .37), (.30, .33, .54), (.62, .54, .57), (.74, .72, .72), (.58, .71, .86), (.50, .69, .91)),
-    "horizon":    ((.125, .17, .26), (.25, .30, .45), (.62, .45, .48), (.90, .57, .40), (.98, .79, .56), (.88, .86, .82), (.77, .85, .94)),
-    "sun_glow":   ((0, 0, 0), (.16, .08, 0), (.36, .17, -.06), (.38, .28, .02), (.22, .2, .1), (.08, .06, .02), (0, 0, 0)),
-    "cloud":      ((.19, .22, .30), (.25, .27, .38), (.50, .36, .46), (1.08, .68, .45), (1, .85, .66), (1, .96, .9), (.98, .98, .99)),
-    "lamps":      (1.0, 0.95, 0.65, 0.0, 0.0, 0.0, 0.0),
-    "stars":      (1.0, 0.25, 0.0, 0.0, 0.0, 0.0, 0.0),
-}
-# fmt: on
+_KEYS = list(tomllib.loads(Path(__file__).with_name("prior.toml").read_text("utf-8")).values())
 _CITY_SKY = (0.034, 0.032, 0.036)
 _DAWN_TINT = (0.97, 1.0, 1.09)  # clean morning air reddens the light less
 
@@ -80,12 +60,9 @@ class Look:
 
 
 def _prior(light: Light) -> dict[str, np.ndarray]:
-    values = {
-        name: np.array(
-            [np.interp(light.elevation, _ELEVATIONS, part) for part in np.atleast_2d(np.array(row).T)]
-        )
-        for name, row in _PRIOR.items()
-    }
+    elevations = [key["elevation"] for key in _KEYS]
+    weights = np.array([np.interp(light.elevation, elevations, row) for row in np.eye(len(_KEYS))])
+    values = {name: np.atleast_1d(weights @ [key[name] for key in _KEYS]) for name in _KEYS[0] if name != "elevation"}
     if light.rising:
         for name in ("ambient", "midsky", "horizon", "cloud"):
             values[name] *= np.array(_DAWN_TINT) ** (values["twilight"] * (1 - values["lamps"]))

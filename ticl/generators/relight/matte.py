@@ -33,11 +33,23 @@ def _horizon(sky: NDArray[np.bool_]) -> float:
     return (int(np.searchsorted(rows, 0.99 * rows[-1])) + 1) / len(rows)
 
 
+def _without_strays(rough: Array) -> Array:
+    """Road markings and car roofs can pass for sky, but they lie below every large piece of it."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats((rough > 0.4).astype(np.uint8), connectivity=4)
+    if len(stats) == 1:
+        return rough
+    area, top = stats[1:, cv2.CC_STAT_AREA], stats[1:, cv2.CC_STAT_TOP]
+    large = area > 0.08 * area.max()
+    lowest = (top + stats[1:, cv2.CC_STAT_HEIGHT])[large].max()
+    stray = np.concatenate([[False], top > lowest + 0.06 * len(rough)])
+    return rough * ~grow(stray[labels], 2)
+
+
 def find_matte(image: Array, rough: Array, porous: Array) -> Matte:
     """`rough` is the sky network's mask, and `porous` the share per patch that the sky may show through."""
     shape = image.shape[:2]
     reach = round(shape[1] / rough.shape[1]) + 1
-    soft = ramp(resize(rough, shape), 0.2, 0.7)
+    soft = ramp(resize(_without_strays(rough), shape), 0.2, 0.7)
     sky = soft > 0.5
     if sky.all() or not sky.any():
         return Matte(np.zeros_like(image), sky.astype(np.float32), np.zeros_like(image), float(sky.all()))
