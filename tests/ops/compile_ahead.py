@@ -21,12 +21,12 @@ from ticl.ops.resize import RESIZE
 from ticl.ops.styled_activation import STYLED_ACTIVATION
 
 CASES = [
-    (STYLED_ACTIVATION, (32, False, True), torch.bfloat16),
-    (STYLED_ACTIVATION, (512, True, True), torch.bfloat16),
+    (STYLED_ACTIVATION, (32, False, True), torch.float16),
+    (STYLED_ACTIVATION, (512, True, True), torch.float16),
     (STYLED_ACTIVATION, (64, True, False), torch.float32),
-    (BLUR, (32,), torch.bfloat16),
+    (BLUR, (32,), torch.float16),
     (RESIZE, ("bicubic",), torch.float32),
-    (GROUP_NORM_SILU, (320, 32), torch.bfloat16),
+    (GROUP_NORM_SILU, (320, 32), torch.float16),
 ]
 
 

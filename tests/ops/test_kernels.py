@@ -40,7 +40,7 @@ def name(value):
     return getattr(value, "name", str(value))
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=name)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=name)
 @pytest.mark.parametrize(("op", "case"), CASES, ids=name)
 def test_values_and_gradients_match(op, case, dtype):
     assert op.error(op.load_kernel(), DEVICE, dtype, lambda draw: op.example(draw, *case)) <= TOLERANCE[dtype]
@@ -84,7 +84,7 @@ def test_ops_trace_for_torch_compile(op, case, monkeypatch):
 def test_offsets_beyond_two_billion_elements(op, case):
     if torch.cuda.mem_get_info()[0] < 30e9:
         pytest.skip("needs 30 GB of GPU memory")
-    one = placed(op.example(seeded_draw(0), *case, (1, 1025, 1025)), DEVICE, torch.bfloat16)
+    one = placed(op.example(seeded_draw(0), *case, (1, 1025, 1025)), DEVICE, torch.float16)
     many = [
         torch.cat([value.detach()] * 66).requires_grad_() if getattr(value, "requires_grad", False) else value
         for value in one

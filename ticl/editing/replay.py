@@ -22,6 +22,10 @@ GRAPHS_KEPT = 4
 Step = Callable[[], None]
 
 
+class NotRecorded(UserWarning):
+    """The result is the same, but slower."""
+
+
 def record_cuda_graph(step: Step, device: torch.device) -> Step:
     """Runs `step` once, so that libraries set themselves up, and then records it."""
     graph, caller = torch.cuda.CUDAGraph(), torch.cuda.current_stream(device)
@@ -126,7 +130,7 @@ def _recording(objective: Objective, start: Tensor, steps: int) -> Recording | N
             entry.failed = True
             cause = str(problem).strip().partition("\n")[0]
             action = "compile" if compiled else "record"
-            warnings.warn(f"could not {action} the step, so it runs more slowly: {cause}", stacklevel=4)
+            warnings.warn(f"could not {action} the step, so it is slower: {cause}", NotRecorded, stacklevel=4)
     if entry.recording:
         entry.recording.refill(tensors, start)
     return entry.recording

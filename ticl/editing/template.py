@@ -1,7 +1,6 @@
 """Splitting an objective into its tensors, which change with each batch, and the rest, which does not."""
 
 import dataclasses
-import itertools
 import weakref
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -9,6 +8,8 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from ticl.ops.weights import weights_stamp
 
 
 class NotRefillable(Exception):
@@ -24,7 +25,7 @@ class Slot:
 @dataclass(frozen=True)
 class Network:
     module: weakref.ref[nn.Module]  # weak, so that a template does not keep gigabytes of weights alive
-    addresses: tuple[int, ...]  # a graph reads weights where they were: moved ones need another
+    stamp: Hashable  # a graph reads weights, and what was derived from them, where they were
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,7 @@ def _template(value: Any, device: torch.device, tensors: list[Tensor]) -> Hashab
         tensors.append(value)
         return Slot(tuple(value.shape), value.dtype)
     if isinstance(value, nn.Module):
-        weights = itertools.chain(value.parameters(), value.buffers())
-        return Network(weakref.ref(value), tuple(weight.data_ptr() for weight in weights))
+        return Network(weakref.ref(value), weights_stamp(value))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         names = tuple(field.name for field in dataclasses.fields(value))
         return group(names, (getattr(value, name) for name in names))

@@ -13,9 +13,10 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from ticl.devices import fast_dtype
 from ticl.errors import TiclError
+from ticl.features.clip_vision import embed, set_precision
 from ticl.hub import CLIP_FILES
+from ticl.ops.precision import half_dtype
 from ticl.ops.resize import resize_normalise
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -57,7 +58,7 @@ class Clip(nn.Module):
         return resize_normalise(images.to(self.device), size, self.resize_mode, self.mean, self.std)
 
     def embed_prepared(self, prepared: Tensor) -> Tensor:
-        return self.model.visual(prepared.to(self.model.visual.proj.dtype)).float()
+        return embed(self.model.visual, prepared)
 
     def embed_images(self, images: Tensor) -> Tensor:
         """[B, 3, H, W] in 0..1 to [B, dim]. Differentiable."""
@@ -101,7 +102,7 @@ def _load_model(path: Path, device: torch.device) -> Any:
     except (SafetensorError, KeyError, RuntimeError) as error:
         raise TiclError(f"{path} is not a whole open_clip ViT in safetensors format") from error
     model.attn_mask = None  # still on the meta device; `embed_texts` makes its own
-    model.visual.to(device, fast_dtype(device))
+    set_precision(model.visual.to(device), half_dtype(device))
     for name, parameter in model.named_parameters():
         if not name.startswith("visual."):
             parameter.data = parameter.data.float()

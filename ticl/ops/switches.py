@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 disabled: set[str] = set(os.environ.get("TICL_DISABLE", "").lower().replace(",", " ").split())
-"""Any of graphs, kernels and the names of single kernels."""
+"""Any of graphs, half, kernels and the names of single kernels."""
 
 
 @contextmanager

@@ -1,0 +1,143 @@
+"""The editors' real objectives: replayed against eager, and half precision against float32."""
+
+import copy
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from tests.diffusion.tiny_turbo import write_sd_turbo
+from ticl.api import demo_photo
+from ticl.editing import replay
+from ticl.editing.adam import gradient
+from ticl.editing.editor import Request
+from ticl.editing.guide import Guide
+from ticl.editing.methods import load_editor, load_guide
+from ticl.editing.objective import Weights
+from ticl.editing.settings import EditSettings
+from ticl.features.clip_vision import set_precision
+from ticl.generators.stylegan.loading import load_stylegan, save_stylegan
+from ticl.generators.stylegan.network import Architecture, BoundLatents, StyleGan
+from ticl.images.photo import Photo
+from ticl.ops.switches import without
+from ticl.sun import Light
+
+pytestmark = pytest.mark.filterwarnings("error::ticl.editing.replay.NotRecorded", "error:using PyTorch")
+NIGHT, LATE = Light.at(22), Light.at(2)
+
+
+def photo(index):
+    with Image.open(demo_photo()) as image:
+        return Photo(np.array(image.crop((90 * index, 60, 90 * index + 288, 360)).resize((64, 64))))
+
+
+@pytest.fixture(params=["paper", "default", "inversion", "relight", "diffusion"])
+def editing(request, device, tiny_models, tmp_path, monkeypatch):
+    """An editor, and a function from an index to a source for it."""
+    monkeypatch.setattr(replay, "STEPS_TO_RECORD", 1)
+    monkeypatch.setattr("ticl.editing.relight._WORKING_PIXELS", 64 * 64, raising=False)
+    kind, settings = request.param, EditSettings(device=str(device), steps=2)
+    if kind == "relight":
+        return load_editor(settings), photo
+    if kind == "diffusion":
+        return load_editor(replace(settings, method=kind, generator=str(write_sd_turbo(tmp_path)))), photo
+    torch.manual_seed(0)
+    save_stylegan(StyleGan(Architecture((8, 8, 8, 4), (16, 16))), file := tmp_path / "tiny.safetensors")
+    settings = replace(settings, method="stylegan", generator=str(file), perceptual="dinov2")
+    if kind == "inversion":
+        return load_editor(replace(settings, recipe="paper", steps=0, inversion_steps=1)), photo
+    return load_editor(replace(settings, recipe=kind)), int
+
+
+def test_a_replay_is_right_for_a_new_image_a_new_target_and_a_short_batch(editing):
+    """Also the audit: recording fails if a step waits for the device or copies from the host."""
+    editor, source = editing
+    editor.edit([Request(source(0), NIGHT), Request(source(1), NIGHT)])
+    first = replay.recordings()
+    batches = [[Request(source(2), NIGHT), Request(source(1), LATE)], [Request(source(3), LATE)]]
+    replayed = editor.edit(batches[0])
+    assert first and replay.recordings() == first
+    replayed += editor.edit(batches[1])
+    with without("graphs"):
+        eager = editor.edit(batches[0]) + editor.edit(batches[1])
+    for got, wanted in zip(replayed, eager, strict=True):
+        assert (got.result - wanted.result).abs().mean() <= (2e-3 if got.result.is_cuda else 1e-6)
+
+
+def cosines(shared, device, seeds, monkeypatch):
+    """Per seed, between the paper's gradient on the GPU's path and in float32 without kernels on the CPU."""
+    plain = load_guide(EditSettings(device="cpu"))
+    file = str(shared("weights/outdoor-128.safetensors"))
+
+    def slope(guide):
+        network = load_stylegan(file, guide.device)
+        start, count = network.latents(seeds, 0.7), len(seeds)
+        with torch.no_grad():
+            features = guide.clip.embed_images(network(start))
+        text = guide.directional_term(features, [Light.at(12)] * count, [NIGHT] * count)
+        objective = guide.objective(BoundLatents(network, start), [NIGHT] * count, Weights(1, 1, 0), text)
+        return gradient(objective, start).flatten(1).cpu()
+
+    expected = slope(plain)
+    clip = copy.deepcopy(plain.clip).to(device)
+    set_precision(clip.model.visual, torch.float16)
+    monkeypatch.setattr("ticl.generators.stylegan.synthesis.half_dtype", lambda device: torch.float16)
+    actual = slope(Guide(clip, copy.deepcopy(plain.head).to(device)))
+    print("gradient cosines:", found := torch.cosine_similarity(actual, expected))
+    assert not torch.equal(actual, expected)
+    return found
+
+
+@pytest.fixture
+def float32_clip(monkeypatch):
+    """Loaded afresh, since a CPU with bfloat16 would have cached it in that."""
+    from ticl.features import clip
+
+    monkeypatch.setattr(clip, "_load_model", clip._load_model.__wrapped__)
+    monkeypatch.setattr(clip, "half_dtype", lambda device: torch.float32)
+
+
+@pytest.mark.gpu
+def test_the_gpus_gradient_is_float32s(shared, tiny_models, float32_clip, monkeypatch):
+    assert cosines(shared, "cuda", [0, 1, 2, 3], monkeypatch).min() >= 0.99
+
+
+@pytest.mark.gpu
+@pytest.mark.weights
+def test_the_gpus_gradient_is_float32s_through_the_real_clip(shared, float32_clip, monkeypatch):
+    assert cosines(shared, "cuda", list(range(8)), monkeypatch).min() >= 0.99
+
+
+@pytest.mark.parametrize("size", [1e-12, 1.0, 1e9])
+def test_float16_keeps_gradients_of_any_size_and_large_styles(size, monkeypatch):
+    torch.manual_seed(0)
+    network = StyleGan(Architecture((8, 8, 8, 8), (16, 16), conv_clamp=None)).requires_grad_(False)
+    network.synthesis.b32.conv1.affine.bias.mul_(1e5)
+    ws, pull = network.latents([0, 1]), torch.randn(2, 3, 32, 32)
+
+    def slope():
+        return gradient(lambda ws: (network(ws) * pull).sum(dim=(1, 2, 3)) * size, ws) / size
+
+    expected = slope()
+    monkeypatch.setattr("ticl.generators.stylegan.synthesis.half_dtype", lambda device: torch.float16)
+    assert 0 < (slope() - expected).norm() < 0.05 * expected.norm()
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_clip_in_half_precision_keeps_features_and_gradients(dtype, tiny_models, float32_clip):
+    plain = load_guide(EditSettings(device="cpu")).clip
+    half, images = copy.deepcopy(plain), torch.rand(2, 3, 40, 50)
+    set_precision(half.model.visual, dtype)
+    assert torch.cosine_similarity(half.embed_images(images), plain.embed_images(images)).min() > 0.9995
+    got, wanted = (gradient(lambda x, c=c: 1e-9 * c.embed_images(x).square(), images) for c in (half, plain))
+    assert (got - wanted).norm() < 0.05 * wanted.norm()
+
+
+def test_synthesis_sees_weights_that_change_after_its_first_picture():
+    network = StyleGan(Architecture((4, 4), (8, 8))).requires_grad_(False)
+    ws = network.latents([0])
+    before = network(ws)
+    network.synthesis.b8.conv1.weight.neg_()
+    assert not torch.allclose(network(ws), before)
