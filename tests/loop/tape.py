@@ -1,8 +1,8 @@
-"""A CUDA graph's rules on the CPU: ops are replayed on the same memory, and no Python runs again."""
+"""A GPU's ways on the CPU."""
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 aten = torch.ops.aten
 
@@ -21,6 +21,8 @@ def _refusal(op, arguments):
 
 
 class Tape(TorchDispatchMode):
+    """A CUDA graph's rules: ops are replayed on the same memory, and no Python runs again."""
+
     def __init__(self):
         super().__init__()
         self.calls = []
@@ -47,3 +49,16 @@ def record_tape(step, device):
     with Tape() as tape:
         step()
     return tape.replay
+
+
+class TensorCores(TorchDispatchMode):
+    """Products of float16 are summed in float32 and then rounded. The CPU's own float16 is far slower."""
+
+    def __torch_dispatch__(self, op, types, arguments=(), options=None):
+        heavy = any(name in op.__name__ for name in ("mm.", "convolution", "flash_attention"))
+        if not heavy or arguments[0].dtype != torch.float16:
+            return op(*arguments, **(options or {}))
+        result = op(*tree_map_only(torch.Tensor, torch.Tensor.float, arguments), **(options or {}))
+        if op is aten._scaled_dot_product_flash_attention_for_cpu.default:
+            return result[0].half(), result[1]  # the log of the softmax's sum stays float32
+        return tree_map_only(torch.Tensor, torch.Tensor.half, result)

@@ -1,0 +1,1 @@
+"""`ticl bench`: the editors' speed at true size, on random weights."""

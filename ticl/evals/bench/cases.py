@@ -1,0 +1,39 @@
+"""What is timed. Loads no torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ticl.editing.settings import Method
+from ticl.errors import TiclError
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    method: Method
+    batch: int  # on CUDA; other devices edit one picture at a time
+    size: tuple[int, int]  # of the generator or the photo
+    h100_target: float | None = None  # ms per image and step
+
+
+CASES = {
+    case.name: case
+    for case in (
+        Case("stylegan-1024-single", "stylegan", 1, (1024, 1024), 8.0),
+        Case("stylegan-1024-batch", "stylegan", 16, (1024, 1024), 3.0),
+        Case("stylegan-256-batch", "stylegan", 16, (256, 256), 1.6),
+        Case("diffusion-single", "diffusion", 1, (512, 512), 45.0),
+        Case("diffusion-batch", "diffusion", 8, (512, 512), 22.0),
+        Case("relight-batch", "relight", 16, (3000, 4000)),
+    )
+}
+QUICK_CASE = "relight-batch"  # without CUDA, the others take minutes each
+
+
+def find_cases(names: Sequence[str]) -> list[Case]:
+    """A name's beginning, such as `stylegan`, selects every case that has it, and `all` selects all."""
+    starts = tuple("" if name.lower() == "all" else name.lower() for name in names)
+    for start in starts:
+        if not any(name.startswith(start) for name in CASES):
+            raise TiclError(f"unknown case {start!r}; choose from all, {', '.join(CASES)}")
+    return [case for case in CASES.values() if case.name.startswith(starts)]
