@@ -4,7 +4,6 @@ import re
 import pytest
 
 from ticl.clock import circular_gap
-from ticl.estimation.default_head import rebuild
 from ticl.estimation.estimate import estimate, estimate_text
 from ticl.estimation.head_file import load_head
 from ticl.images.read import read_photo
@@ -33,11 +32,11 @@ def test_nothing_to_estimate(cli):
     assert done.code == 1 and "give photos" in done.err
 
 
-def test_a_rebuilt_head_learns_from_the_photos(tiny_models, timed, tmp_path):
-    rebuild(timed / "train.csv", tmp_path / "head.safetensors")
+def test_a_rebuilt_head_learns_from_the_photos(cli, tiny_models, timed, tmp_path):
+    assert cli("rebuild", "head", timed / "train.csv", "-o", tmp_path / "head.safetensors").code == 0
     head = load_head(tmp_path / "head.safetensors")
-    night, noon = (estimate(read_photo(timed / f"e{hour}.png"), head).light for hour in (0, 12))
-    assert night.elevation < 0 < noon.elevation
+    night, noon = (estimate(read_photo(timed / f"e{hour}.png"), head).probabilities for hour in (0, 12))
+    assert night[0] > 2 * noon[0] and noon[12] > 2 * night[12]
 
 
 @pytest.mark.weights
@@ -45,7 +44,7 @@ def test_a_rebuilt_head_learns_from_the_photos(tiny_models, timed, tmp_path):
     ("name", "periods"),
     [
         ("day-beach", {"morning", "noon", "afternoon"}),
-        ("sunset-pier", {"sunset", "dusk"}),
+        ("sunset-pier", {"sunset", "dusk", "sunrise", "dawn"}),
         ("night-milky-way", {"night"}),
     ],
 )

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
 
+from ticl.clock import circular_median
 from ticl.estimation.estimate import Estimate
 from ticl.estimation.regressor import Regressor
 from ticl.evals import time_metrics
@@ -71,6 +72,12 @@ def test_calibration_error_by_hand():
 def test_an_estimate_across_midnight():
     estimate = Estimate.of(np.eye(24)[[23, 0]].mean(axis=0))
     assert (estimate.time, round(estimate.spread)) == ("00:00", 30)
+
+
+def test_the_time_is_never_one_that_the_head_finds_unlikely():
+    dawn_or_dusk = np.eye(24)[[5, 19]].mean(axis=0) + 0.01 * np.eye(24)[0]
+    assert int(circular_median(dawn_or_dusk)) == 0
+    assert int(Estimate.of(dawn_or_dusk).hours) in (5, 19)
 
 
 def test_dawn_or_dusk_is_a_low_sun_whatever_the_time():

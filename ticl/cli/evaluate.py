@@ -17,7 +17,8 @@ app = new_app()
 
 _COLUMNS = {
     "error": ("Error (min)", ".0f"),
-    "argmax_error": ("Argmax error", ".0f"),
+    "median_error": ("By median", ".0f"),
+    "argmax_error": ("By argmax", ".0f"),
     "within_hour": ("Within 1 h", ".1%"),
     "top1": ("Top-1", ".1%"),
     "top3": ("Top-3", ".1%"),

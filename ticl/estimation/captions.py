@@ -1,5 +1,6 @@
 """Generated captions of scenes in every light, which cover the hours that photo collections lack."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 SCENES = (
@@ -37,6 +38,8 @@ SCENES = (
 
 # Cycled over the scenes, so that the kind of picture says nothing about the hour.
 MEDIA = ("a photo of {}", "a webcam view of {}", "{}", "a snapshot of {}", "a security camera image of {}")
+
+FRAMES = ("a photo taken {}.", "an outdoor scene {}.", "a webcam image {}.", "a town {}.", "a landscape {}.")
 
 
 @dataclass(frozen=True)
@@ -191,3 +194,21 @@ def captions() -> list[str]:
     """Every scene in every wording, scene by scene."""
     subjects = [MEDIA[index % len(MEDIA)].format(scene) for index, scene in enumerate(SCENES)]
     return [f"{subject} {wording}." for subject in subjects for wording, _ in WORDINGS]
+
+
+def framed(phrases: Iterable[str]) -> list[str]:
+    return [frame.format(phrase) for phrase in phrases for frame in FRAMES]
+
+
+def on_the_dial(*hours: int) -> list[str]:
+    return [f"at {hour % 12 or 12} {'am' if hour < 12 else 'pm'}" for hour in hours]
+
+
+# Phrases for the same height of the sun before and after noon.
+MIRRORED = {
+    "twilight": (on_the_dial(5, 6, 7), on_the_dial(19, 18, 17)),
+    "day": (on_the_dial(8, 9, 10), on_the_dial(16, 15, 14)),
+    "day, 24-hour clock": (["at 08:00", "at 09:00", "at 10:00"], ["at 16:00", "at 15:00", "at 14:00"]),
+    "words": (["in the morning", "early in the morning"], ["in the evening", "early in the evening"]),
+    "night": (PERIODS["small hours"].wordings, PERIODS["evening"].wordings),
+}

@@ -1,10 +1,6 @@
-"""How the packaged head is made.
+"""How the packaged head is made: five axes for the sun's height, and two for the side of noon."""
 
-A few hundred daytime photos cannot teach 24 hours, and captions alone do not look like pictures to CLIP.
-So photos are relit in feature space, by the difference between two captions, and one linear layer is
-fitted to them. Content varies freely among these samples, so the layer learns to ignore it.
-"""
-
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,25 +8,30 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ticl.clock import circular_gap, class_centres
 from ticl.devices import pick_device
-from ticl.estimation.captions import SCENES, WORDINGS, captions
+from ticl.errors import TiclError
+from ticl.estimation.captions import MIRRORED, captions, framed, on_the_dial
 from ticl.estimation.head import Adaptor, Head
 from ticl.estimation.head_file import save_estimator
+from ticl.estimation.sun_height import ELEVATIONS, HOUR_ANGLES, SCALE, fit_height, height_embeddings
+from ticl.estimation.zero_shot import CLIP_SCALE, zero_shot_classes
 from ticl.features.cache import OnProgress, cached_features
+from ticl.features.clip import load_clip
 from ticl.features.datasets import Dataset, Sample, read_dataset
 from ticl.hub import VIT_L
-from ticl.sun import Light, light_at
+from ticl.sun import light_at
 
-SCALE = 5.5
-RELIT_SAMPLES = 4000
-RELIGHT_STEP = 0.35  # light moves a picture's embedding about a third as far as a caption's
-NOISE = 0.012
-SHARES = (0.15, 0.8, 0.05)  # of the loss: photos, relit photos, captions
-LABEL_TRUST = (0.6, 0.1)  # for photos and relit photos; the rest of the target is the captions' vote
-WEIGHT_DECAY = 2e-4
-
-_MINUTES = class_centres(288)
+# The side of noon leaves too faint a trace to learn, so it is read along fixed differences: one mixture
+# for daylight and one for twilight and night. Gains are in logits per standard deviation of the photos.
+CUES = (
+    {"photos": 2, "day": 1, "day, 24-hour clock": 1, "words": 1},
+    {"photos": 1, "day": 2, "twilight": 2, "night": 1},
+)
+GAINS, OFFSETS = (0.85, 1.0), (0.3, 0.25)
+ZERO_SHOT_SHARE = 0.4  # its mistakes differ from ours
+# At full strength these cues would swamp an editor's gradient, so the embeddings hold only a trace.
+_SIDE_IN_PICTURE, _SIDE_IN_HOUR = 0.06, 0.25
+_TEXT_SCALE = 30
 
 
 def rebuild(
@@ -40,12 +41,51 @@ def rebuild(
     dataset = read_dataset(photos)
     features = cached_features(dataset.files, VIT_L, "clip", device, on_progress)
     dataset = dataset.keep(features.kept, features.problems)
-    from ticl.features.clip import load_clip
-
-    texts = load_clip(VIT_L, pick_device(device)).embed_texts(captions()).cpu()
-    head = fit(torch.from_numpy(features.vectors), [ordinary_hours(one) for one in dataset.samples], texts)
-    save_estimator(head, output, {"photos": len(dataset.samples), "captions": len(texts)})
+    clip = load_clip(VIT_L, pick_device(device))
+    head = fit(
+        torch.from_numpy(features.vectors), dataset.samples, lambda texts: clip.embed_texts(texts).cpu()
+    )
+    save_estimator(head, output, {"photos": len(dataset.samples), "captions": len(captions())})
     return dataset
+
+
+def fit(features: Tensor, samples: Sequence[Sample], embed_texts: Callable[[list[str]], Tensor]) -> Head:
+    """From the samples' CLIP features [N, F]."""
+
+    def concept(phrases: Sequence[str]) -> Tensor:
+        return F.normalize(embed_texts(framed(phrases)), dim=1).mean(dim=0)
+
+    def standardised(direction: Tensor) -> Tensor:
+        return direction / (photos @ direction).std()
+
+    photos, hours = F.normalize(features, dim=1), torch.tensor([ordinary_hours(sample) for sample in samples])
+    morning, afternoon = photos[(hours > 5) & (hours < 11)], photos[(hours > 13.5) & (hours < 19)]
+    if not (len(morning) and len(afternoon)):
+        raise TiclError("the photos must include mornings (05:00 to 11:00) and afternoons (13:30 to 19:00)")
+    weight, bias = fit_height(photos, hours, F.normalize(embed_texts(captions()), dim=1))
+
+    cues = {name: concept(after) - concept(before) for name, (before, after) in MIRRORED.items()}
+    cues["photos"] = afternoon.mean(dim=0) - morning.mean(dim=0)
+    mixtures = (
+        torch.stack([share * standardised(cues[name]) for name, share in one.items()]) for one in CUES
+    )
+    sides = torch.stack([standardised(one.sum(dim=0)) for one in mixtures]) * torch.tensor(GAINS)[:, None]
+    offsets = torch.tensor(OFFSETS) - sides @ photos.mean(dim=0)
+    daylight = 1 / (1 + np.exp((12 - ELEVATIONS) / 5))
+    after_noon = torch.from_numpy(np.sin(HOUR_ANGLES) * np.stack([daylight, 1 - daylight])).float().T
+    tilt = after_noon @ torch.cat([sides, offsets[:, None]], dim=1)
+    tilt[:, :-1] += ZERO_SHOT_SHARE * CLIP_SCALE * zero_shot_classes(embed_texts)
+
+    adaptor = Adaptor([len(weight), weight.shape[1] + len(sides)], centred=True)
+    layer = {
+        "weight": torch.cat([weight.T, _SIDE_IN_PICTURE * sides]),
+        "bias": torch.cat([bias, _SIDE_IN_PICTURE * offsets]),
+    }
+    adaptor.layers[0].load_state_dict(layer)
+    classes = torch.cat([height_embeddings(), _SIDE_IN_HOUR * after_noon], dim=1)
+    dial = torch.stack([concept(on_the_dial(hour)) for hour in range(24)])
+    text_classes = _TEXT_SCALE * F.normalize(dial - dial.mean(dim=0), dim=1)
+    return Head(adaptor, classes, SCALE, VIT_L, "clip", "hour", text_classes, tilt).requires_grad_(False)
 
 
 def ordinary_hours(sample: Sample) -> float:
@@ -55,92 +95,3 @@ def ordinary_hours(sample: Sample) -> float:
         if abs(light.elevation) < 10:
             return light.hours
     return sample.hours
-
-
-def hour_embeddings() -> Tensor:
-    """Fixed, smooth functions of the sun's path, [24, 8], so that similar light lies close together."""
-    elevation = np.array([Light.at(hours).elevation for hours in class_centres()])
-    angle = (class_centres() - 12.5) * np.pi / 12
-    low_sun = np.exp(-((elevation / 12) ** 2))
-    axes = np.stack(
-        [
-            np.tanh(elevation / 10),  # day or night
-            0.5 * np.cos(angle),  # how deep into either
-            1.4 * low_sun,
-            low_sun * elevation / 8,  # golden or blue
-            0.5 * np.sin(angle),  # after or before noon
-            0.35 * np.sin(2 * angle),  # lets that differ between day and night
-            0.5 * low_sun * np.sign(angle),  # dusk or dawn
-            np.zeros(24),  # no hour: a picture that tells little leans this way
-        ],
-        axis=1,
-    )
-    return F.normalize(torch.from_numpy(axes - axes.mean(axis=0)).float(), dim=1)
-
-
-def fit(features: Tensor, hours: list[float], texts: Tensor) -> Head:
-    """From CLIP features of photos [N, F], their hours, and CLIP features of `captions()`."""
-    random = torch.Generator().manual_seed(0)
-    photos = F.normalize(features, dim=1)
-    photo_labels = torch.stack([_soft_label(one, one, blur=0.6) for one in hours])
-    photo_weights = photo_labels @ (photo_labels.mean(dim=0) + 0.01).rsqrt()  # halfway to even hours
-
-    texts = F.normalize(texts, dim=1).view(len(SCENES), len(WORDINGS), -1)
-    lights = texts.mean(dim=0)
-    labels = torch.stack([_soft_label(period.start, period.end, blur=0.35) for _, period in WORDINGS])
-    prior = torch.ones(len(WORDINGS))
-    for _ in range(20):  # weights of the wordings under which all hours are equally likely
-        prior *= (labels / (prior @ labels)).mean(dim=1)
-
-    def vote(samples: Tensor) -> Tensor:
-        return (100 * samples @ F.normalize(lights, dim=1).T + prior.log()).softmax(dim=1) @ labels
-
-    photo, scene = (torch.randint(len(one), (RELIT_SAMPLES,), generator=random) for one in (photos, texts))
-    wording = torch.multinomial(prior, RELIT_SAMPLES, replacement=True, generator=random)
-    own_light = photo_labels @ (prior[:, None] * labels / (prior @ labels)).T @ lights
-    step = RELIGHT_STEP * (0.5 + torch.rand(RELIT_SAMPLES, 1, generator=random))
-    relit = photos[photo] + step * (texts[scene, wording] - own_light[photo])
-    relit = F.normalize(relit + NOISE * torch.randn(relit.shape, generator=random), dim=1)
-
-    inputs = photos, relit, texts.flatten(0, 1)
-    targets = (
-        vote(photos).lerp(photo_labels, LABEL_TRUST[0]),
-        vote(relit).lerp(labels[wording], LABEL_TRUST[1]),
-        labels.repeat(len(SCENES), 1),
-    )
-    weights = photo_weights, torch.ones(RELIT_SAMPLES), prior.repeat(len(SCENES))
-    shares = [share * weight / weight.sum() for share, weight in zip(SHARES, weights, strict=True)]
-    return _fit_layer(torch.cat(inputs), torch.cat(targets), torch.cat(shares))
-
-
-def _soft_label(start: float, end: float, blur: float) -> Tensor:
-    """A distribution over the 24 hours: even from `start` to `end`, with Gaussian edges."""
-    outside = (circular_gap(_MINUTES, (start + end) / 2) - (end - start) / 2).clip(min=0)
-    weights = np.exp(-0.5 * (outside / blur) ** 2).reshape(24, -1).sum(axis=1)
-    return torch.from_numpy(weights / weights.sum()).float()
-
-
-def _fit_layer(inputs: Tensor, targets: Tensor, weights: Tensor) -> Head:
-    classes, centre = hour_embeddings(), weights @ inputs
-    inputs = 10 * (inputs - centre)  # conditions the weights like the bias
-    weight = (inputs.T @ (weights[:, None] * targets @ classes)).requires_grad_()
-    bias = torch.zeros(classes.shape[1]).index_fill(0, torch.tensor(-1), 0.3).requires_grad_()
-    optimiser = torch.optim.LBFGS(
-        [weight, bias], max_iter=150, history_size=10, line_search_fn="strong_wolfe"
-    )
-
-    def closure() -> Tensor:
-        optimiser.zero_grad()
-        embeddings = inputs @ weight + bias
-        logits = SCALE * F.normalize(embeddings, dim=1) @ classes.T
-        loss = weights @ F.cross_entropy(logits, targets, reduction="none")
-        # Cosines ignore length, so decay is relative to it and the last term holds it near 1.
-        power = weights @ embeddings.square().sum(dim=1)
-        loss = loss + WEIGHT_DECAY * (10 * weight).square().sum() / power + 0.1 * power.log().square()
-        loss.backward()
-        return loss
-
-    optimiser.step(closure)
-    adaptor = Adaptor(list(weight.shape), centred=True)
-    adaptor.load_state_dict({"layers.0.weight": 10 * weight.T, "layers.0.bias": bias - 10 * centre @ weight})
-    return Head(adaptor, classes, SCALE, VIT_L, "clip").requires_grad_(False)

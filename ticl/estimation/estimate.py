@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 
-from ticl.clock import circular_median, class_centres, expected_gap, format_clock
+from ticl.clock import class_centres, class_of, expected_gap, format_clock
 from ticl.devices import pick_device
 from ticl.estimation.head import Head
 from ticl.estimation.head_file import load_head
@@ -19,14 +19,25 @@ if TYPE_CHECKING:
     from ticl.images.photo import Photo
 
 
-def spread_minutes(probabilities: ArrayLike) -> NDArray[np.float64]:
-    """The expected error of the circular median of distributions [..., C]."""
-    return 60 * expected_gap(probabilities, np.arange(288) / 12).min(axis=-1)
+_PLAUSIBLE = 0.4  # of the likeliest class's probability
+
+
+def answer(probabilities: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The time to report for distributions [..., C], and its expected error in minutes.
+
+    It is the circular median, held to plausible classes: between a likely dawn and an equally likely dusk
+    the plain median falls in the night.
+    """
+    weights, candidates = np.asarray(probabilities), np.arange(288) / 12
+    plausible = weights >= _PLAUSIBLE * weights.max(axis=-1, keepdims=True)
+    gaps = expected_gap(weights, candidates)
+    gaps[~plausible[..., class_of(candidates, weights.shape[-1])]] = np.inf
+    return candidates[gaps.argmin(axis=-1)], 60 * gaps.min(axis=-1)
 
 
 @dataclass(frozen=True)
 class Estimate:
-    hours: float  # the circular median, which has the least expected error
+    hours: float  # the plausible time with the least expected error
     spread: float  # that expected error, in minutes
     probabilities: tuple[float, ...]  # of equal parts of the day from midnight: 24 with the default head
 
@@ -34,7 +45,8 @@ class Estimate:
     def of(cls, probabilities: ArrayLike) -> "Estimate":
         """From one row of `Head.probabilities`, on the CPU."""
         weights = np.asarray(probabilities, dtype=np.float64)
-        return cls(float(circular_median(weights)), float(spread_minutes(weights)), tuple(weights.tolist()))
+        hours, spread = answer(weights)
+        return cls(float(hours), float(spread), tuple(weights.tolist()))
 
     @property
     def time(self) -> str:

@@ -12,7 +12,7 @@ class Adaptor(nn.Module):
     """Linear layers of the given widths with ReLU between them. A single width makes it the identity.
 
     The paper's takes features as they are, has no bias and ends in a ReLU. A `centred` one takes them at
-    unit length, has biases and ends in a linear layer, so that it can be fitted to text as well as pictures.
+    unit length, has biases and ends in a linear layer, as the packaged head does.
     """
 
     def __init__(self, widths: Sequence[int], centred: bool = False) -> None:
@@ -36,6 +36,8 @@ class Head(nn.Module):
     """
 
     classes: Tensor  # [C, D], unit length
+    text_classes: Tensor | None  # [C, F], scaled: the classes in CLIP's text space, if they differ
+    tilt: Tensor | None  # [C, F + 1]: weights and bias of further evidence, which need not be light
 
     def __init__(
         self,
@@ -45,24 +47,31 @@ class Head(nn.Module):
         backbone: str,
         preprocessing: str,
         label: str = "hour",
+        text_classes: Tensor | None = None,
+        tilt: Tensor | None = None,
     ) -> None:
         super().__init__()
         self.adaptor, self.scale, self.label = adaptor, scale, label
         self.backbone, self.preprocessing = backbone, preprocessing
         self.register_buffer("classes", F.normalize(classes, dim=-1))
+        self.register_buffer("text_classes", text_classes)
+        self.register_buffer("tilt", tilt)
 
     def embed(self, features: Tensor) -> Tensor:
         """Unnormalised CLIP image features [B, F] to unit TICL embeddings [B, D]. Differentiable."""
         return F.normalize(self.adaptor(features), dim=-1)
 
     def probabilities(self, features: Tensor) -> Tensor:
-        return (self.scale * self.embed(features) @ self.classes.T).softmax(dim=-1)
+        """The tilt counts here and not in `embed`, so that editors cannot chase it."""
+        logits = self.scale * self.embed(features) @ self.classes.T
+        if self.tilt is not None:
+            logits = logits + F.linear(F.normalize(features, dim=-1), self.tilt[:, :-1], self.tilt[:, -1])
+        return logits.softmax(dim=-1)
 
     def text_probabilities(self, features: Tensor) -> Tensor:
-        """The paper compares CLIP text features with the classes directly. A centred adaptor knows text."""
-        if self.adaptor.centred:
-            return self.probabilities(features)
-        return (self.scale * F.normalize(features, dim=-1) @ self.classes.T).softmax(dim=-1)
+        """The paper's text query: CLIP text features against the classes, without the adaptor."""
+        classes = self.scale * self.classes if self.text_classes is None else self.text_classes
+        return (F.normalize(features, dim=-1) @ classes.T).softmax(dim=-1)
 
     def embed_hours(self, hours: Sequence[float]) -> Tensor:
         """Unit embeddings [N, D], blended between neighbouring classes so that any minute has its own."""

@@ -70,6 +70,7 @@ def save_estimator(model: Estimator, path: Path, training: Mapping[str, Any] | N
             "scale": model.scale,
         }
         settings |= {"widths": model.adaptor.widths, "centred": model.adaptor.centred}
+        settings |= {"text_classes": model.text_classes is not None, "tilt": model.tilt is not None}
     else:
         settings |= {"model": model.kind, "width": model.width, "finetuned": model.finetuned}
     save_network(model, path, "head", settings | {"training": training})
@@ -80,7 +81,10 @@ def _build(model: str, backbone: str, preprocessing: str, **settings: Any) -> Es
         return Regressor(model, settings["width"], backbone, preprocessing, settings["finetuned"])
     adaptor = Adaptor(settings["widths"], settings["centred"])
     classes = torch.zeros(settings["classes"], adaptor.widths[-1])
-    return Head(adaptor, classes, float(settings["scale"]), backbone, preprocessing, settings["label"])
+    text_classes = torch.zeros(len(classes), adaptor.widths[0]) if settings.get("text_classes") else None
+    tilt = torch.zeros(len(classes), adaptor.widths[0] + 1) if settings.get("tilt") else None
+    scale = float(settings["scale"])
+    return Head(adaptor, classes, scale, backbone, preprocessing, settings["label"], text_classes, tilt)
 
 
 def _read_authors(path: Path) -> Head:

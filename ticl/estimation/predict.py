@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ticl.clock import circular_median
 from ticl.devices import pick_device
 from ticl.errors import TiclError
+from ticl.estimation.estimate import answer
 from ticl.estimation.head import Head
 from ticl.estimation.head_file import Estimator
 from ticl.estimation.labels import Labels
@@ -52,7 +52,7 @@ def predict(
         raise TiclError(f"the head takes {width} features, but {model.backbone} gives {vectors.shape[1]}")
     if isinstance(model, Head):
         embeddings, probabilities = model.embed(vectors).numpy(), model.probabilities(vectors).numpy()
-        hours = circular_median(labels.by_period(probabilities).sum(axis=1)) if labels.parts > 1 else None
+        hours = answer(labels.by_period(probabilities).sum(axis=1))[0] if labels.parts > 1 else None
         return Predictions(features.kept, features.problems, labels, hours, probabilities, embeddings)
     hidden = vectors if model.finetuned else model.trunk(vectors)
     outputs = model.output(hidden)

@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 
-from ticl.clock import class_centres, class_of, format_clock
+from ticl.clock import circular_median, class_centres, class_of, format_clock
 from ticl.errors import TiclError
-from ticl.estimation.estimate import spread_minutes
+from ticl.estimation.estimate import answer
 from ticl.estimation.head_file import Estimator
 from ticl.estimation.predict import Predictions, labels_of, predict
 from ticl.evals import time_metrics as metrics
@@ -18,7 +18,7 @@ from ticl.features.cache import OnProgress
 from ticl.features.datasets import Dataset
 
 _QUERIES_AT_ONCE = 512
-_NEED_PROBABILITIES = ("argmax_error", "month_top1", "calibration_error", "spread")
+_NEED_PROBABILITIES = ("median_error", "argmax_error", "month_top1", "calibration_error", "spread")
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,8 @@ def score(predictions: Predictions, dataset: Dataset) -> Scores:
         found["argmax_error"] = metrics.circular_error(
             class_centres(labels.parts)[by_part.argmax(axis=1)], truth
         )
-        found["spread"] = float(spread_minutes(by_part).mean())
+        found["spread"] = float(answer(by_part)[1].mean())
+        found["median_error"] = metrics.circular_error(circular_median(by_part), truth)
     return Scores(**found)
 
 
@@ -137,7 +138,7 @@ def _baselines(hours: NDArray, classes: int) -> dict[str, Scores]:
     constant = metrics.best_constant(hours)
     top1, top3, top5 = (min(1.0, k / classes) for k in metrics.TOP_K)
     return {
-        "chance": Scores(360.0, 360.0, 1 / 12, top1, top3, top5),
+        "chance": Scores(360.0, 360.0, 360.0, 1 / 12, top1, top3, top5),
         f"always {format_clock(constant)}": Scores(
             metrics.circular_error(constant, hours), within_hour=metrics.within_hour(constant, hours)
         ),

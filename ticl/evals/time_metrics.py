@@ -14,7 +14,8 @@ TOP_K = (1, 3, 5)
 class Scores:
     """Errors are mean circular minutes and the rest are shares. None: the estimator cannot give it."""
 
-    error: float | None = None  # of the estimator's answer; for a head, its circular median
+    error: float | None = None  # of the time that the estimator reports
+    median_error: float | None = None  # of the plain circular median of its distribution
     argmax_error: float | None = None  # of the likeliest class's centre, as in the TICL paper
     within_hour: float | None = None
     top1: float | None = None
