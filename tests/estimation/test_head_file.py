@@ -100,5 +100,5 @@ def test_a_tilt_moves_estimates_and_not_embeddings():
     head.tilt = torch.zeros(24, 9)
     head.tilt[3, -1] = math.log(2)
     ratio = (head.probabilities(features) / plain)[0]
-    assert float(ratio[3] / ratio[4]) == pytest.approx(2, rel=1e-4)
+    assert (ratio[3] / ratio[4]).item() == pytest.approx(2, rel=1e-4)
     assert torch.equal(head.embed(features), embedding)

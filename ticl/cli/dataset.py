@@ -28,7 +28,7 @@ def check(
     webcams: Annotated[
         bool, typer.Option("--webcams", help="Also flag frames with an SNR up to 15 dB.")
     ] = False,
-    radius: Annotated[float, typer.Option(help="DBSCAN's epsilon, on ResNet-18 features.")] = 10.0,
+    radius: Annotated[float, typer.Option(help="DBSCAN's epsilon, on ResNet-18 features.")] = 6.5,
     min_points: Annotated[
         int, typer.Option(min=2, help="DBSCAN's minPts. Hours with fewer are not clustered.")
     ] = 100,

@@ -68,9 +68,11 @@ def estimate(
         with counting("estimating") as on_progress:
             for start in range(0, len(files), _FILES_AT_ONCE):
                 some = files[start : start + _FILES_AT_ONCE]
-                found = predict(
-                    model, some, device, lambda done, _, at=start: on_progress(at + done, len(files))
-                )  # type: ignore[misc]
+
+                def advance(done: int, _: int, before: int = start) -> None:
+                    on_progress(before + done, len(files))
+
+                found = predict(model, some, device, advance)
                 for position, record in zip(found.kept, _records(found), strict=True):
                     show("file", str(some[position]), record)
                 for problem in found.problems:

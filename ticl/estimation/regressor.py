@@ -7,29 +7,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ticl.clock import class_centres
+from ticl.features.probe import Standardise
 from ticl.features.resnet import resnet_trunk
 
 _OUTPUTS = {"scalar": 1, "cyclic": 2, "von-mises": 3}
 _HIDDEN = 256
 _RADIANS_PER_HOUR = math.pi / 12
-
-
-class Standardise(nn.Module):
-    """Frozen features share a large offset, which would drive the tanh outputs into saturation."""
-
-    mean: Tensor
-    spread: Tensor
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(width))
-        self.register_buffer("spread", torch.ones(()))
-
-    def fit(self, features: Tensor) -> None:
-        self.mean, self.spread = features.mean(dim=0), features.var(dim=0).mean().sqrt().clamp(min=1e-6)
-
-    def forward(self, features: Tensor) -> Tensor:
-        return (features - self.mean) / self.spread
 
 
 class Regressor(nn.Module):
@@ -46,6 +29,7 @@ class Regressor(nn.Module):
         if finetuned:
             self.trunk, self.output = resnet_trunk(backbone), nn.Linear(width, _OUTPUTS[kind])
         else:
+            # Frozen features share a large offset, which would saturate the tanh outputs.
             self.trunk = nn.Sequential(Standardise(width), nn.Linear(width, _HIDDEN), nn.ReLU())
             self.output = nn.Linear(_HIDDEN, _OUTPUTS[kind])
 

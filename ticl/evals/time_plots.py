@@ -65,7 +65,13 @@ def _tsne(axes: Axes, result: Result) -> None:
     tsne = TSNE(perplexity=min(30, (len(chosen) - 1) / 3), random_state=0)
     points = tsne.fit_transform(result.predictions.embeddings[chosen])
     dots = axes.scatter(
-        *points.T, c=result.dataset.hours[chosen], cmap="twilight_shifted", vmin=0, vmax=24, s=10
+        points[:, 0],
+        points[:, 1],
+        c=result.dataset.hours[chosen],
+        cmap="twilight_shifted",
+        vmin=0,
+        vmax=24,
+        s=10,
     )
     axes.set(title="t-SNE of the embeddings", xticks=[], yticks=[], facecolor="#b8c4b8")
     axes.figure.colorbar(dots, label="true hour", ticks=range(0, 25, 6))

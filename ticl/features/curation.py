@@ -54,12 +54,15 @@ class _Look:
 def curate(
     dataset: Dataset,
     webcams: bool = False,
-    radius: float = 10.0,
+    radius: float = 6.5,
     min_points: int = 100,
     device: str | None = None,
     on_progress: OnProgress | None = None,
 ) -> Curation:
-    """`webcams` adds the noise check. `radius` and `min_points` are DBSCAN's ε and minPts."""
+    """`webcams` adds the noise check. `radius` and `min_points` are DBSCAN's ε and minPts.
+
+    The paper's ε of 10 would flag nothing: on timm's ResNet-18, neighbours are only about 5 apart.
+    """
     looks: dict[int, _Look] = {}
     problems = []
     with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:

@@ -34,7 +34,7 @@ def split(samples: Sequence[Sample], test_share: float = 0.1, seed: int = 0) -> 
         if by == "photo"
         else _by_group(hours, groups, test_share, random)
     )
-    train, test = ([samples[at] for at in np.flatnonzero(side)] for side in (~in_test, in_test))
+    train, test = ([samples[at] for at in np.flatnonzero(side).tolist()] for side in (~in_test, in_test))
     return Split(train, test, by)
 
 
