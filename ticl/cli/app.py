@@ -1,5 +1,6 @@
 """What all commands share: consoles, progress bars and one-line errors."""
 
+import io
 import sys
 
 import typer
@@ -45,6 +46,8 @@ def describe(error: TiclError | OSError) -> str:
 
 
 def run(app: typer.Typer) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # arrows and accents in an ASCII locale
     try:
         app()
     except (TiclError, OSError) as error:

@@ -11,6 +11,7 @@ _MODULES = {
     "estimate": "estimate",
     "index": "retrieval",
     "search": "retrieval",
+    "recall": "retrieval",
     "dataset": "dataset",
     "train": "train",
     "evaluate": "evaluate",
