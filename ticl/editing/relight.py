@@ -25,7 +25,7 @@ from ticl.generators.relight.scene import Scene, Setting, analyse
 from ticl.images.photo import Photo
 from ticl.sun import Light
 
-STEPS, LEARNING_RATE = 3, 0.35
+STEPS, LEARNING_RATE = 2, 0.45
 WEIGHTS = Weights(ticl=1.0, clip=1.0, l2=0.002)
 
 _WORKING_PIXELS, _SHORTEST_SIDE = 700_000, 64

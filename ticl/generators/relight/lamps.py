@@ -10,9 +10,11 @@ from ticl.generators.relight.filters import Array, blur, distance_from, luma, ra
 
 Regions = Mapping[str, Array]
 
-_WINDOW_COLOURS = np.array([[1, 0.76, 0.42], [1, 0.84, 0.56], [1, 0.68, 0.34], [0.95, 0.93, 0.8]], np.float32)
+_WINDOW_COLOURS = np.array([[1, 0.76, 0.42], [1, 0.84, 0.56], [1, 0.68, 0.34], [1, 0.88, 0.66]], np.float32)
 _BULB_COLOUR, _GLARE_COLOUR = np.array([[1, 0.93, 0.75], [1, 0.76, 0.42]], np.float32)
-_STREET_COLOUR, _ROOM_COLOUR = np.array([[0.9, 0.86, 0.64], [0.56, 0.44, 0.3]], np.float32)
+_STREET_COLOUR, _ROOM_COLOUR = np.array([[0.82, 0.85, 0.68], [0.56, 0.44, 0.3]], np.float32)
+_WALL_COLOUR = np.array([1, 0.96, 0.92], np.float32)
+_POOL_COLOUR = np.array([1, 0.87, 0.56], np.float32)
 _CITY_COLOURS = np.array([[1, 0.78, 0.45], [1, 0.9, 0.68], [1, 0.66, 0.3], [0.85, 0.95, 1]], np.float32)
 
 
@@ -69,16 +71,12 @@ def _street_light(regions: Regions, sky: Array, places: Sequence[tuple[int, int]
     low = resize(blur(1 - np.exp(-top / 170), 8 * unit), sky.shape)
     on_ground = regions["street"] + regions["person"] + regions["thing"]
     lit = (
-        walls * (0.65 + 0.35 * low)
-        + regions["town"] * 0.55
-        + regions["roof"] * 0.2
-        + 0.8 * on_ground * nearby
+        walls * (0.6 + 0.4 * low) + 0.55 * regions["town"] + 0.2 * regions["roof"] + 0.8 * on_ground * nearby
     )
     lit = np.maximum(lit, 0.5 * blur(lit, 60 * unit) * (1 - regions["roof"] / 2))
-    pools = np.minimum(_falloff(places, sky.shape, 70 * unit, 25 * unit), 1.2)
-    return (lit * (0.95 - 0.5 * min(pools.mean(), 0.4)))[..., None] * _STREET_COLOUR + (lit * pools * 0.7)[
-        ..., None
-    ] * _GLARE_COLOUR
+    pools = np.minimum(_falloff(places, sky.shape, 60 * unit, 25 * unit), 1.2)
+    unseen = 0.8 - 0.5 * min(pools.mean(), 0.3)  # from lamps outside the picture
+    return lit[..., None] * (unseen * _STREET_COLOUR + 0.8 * pools[..., None] * _POOL_COLOUR)
 
 
 def room_light(image: Array, outside: Array, unit: float) -> Array:
@@ -98,7 +96,7 @@ def _darker_than_around(brightness: Array, size: float) -> Array:
 def _lit_windows(
     image: Array, regions: Regions, glazing: Array, unit: float, random: np.random.Generator
 ) -> Array:
-    """Dark, box-shaped openings where the region probe sees windows. About half of them are switched on."""
+    """Dark, box-shaped openings where the region probe sees windows. Some are switched on."""
     darkness = _darker_than_around(blur(luma(image), 0.6), 45 * unit)
     walls = regions["facade"] + regions["window"]
     pane = ramp(darkness, 0.08, 0.3) * (
@@ -128,7 +126,7 @@ def _lit_windows(
             (stats[:, 1] / (30 * unit)).astype(int) % 64, (stats[:, 0] / (40 * unit)).astype(int) % 64
         ].T
         lamp = (
-            _WINDOW_COLOURS[(tint * 4).astype(int)] * ((0.75 + 0.5 * level) * (window & (on < 0.65)))[:, None]
+            _WINDOW_COLOURS[(tint * 4).astype(int)] * ((0.75 + 0.5 * level) * (window & (on < 0.42)))[:, None]
         )
         colours.reshape(-1, 3)[where] += lamp[members]
         taken.ravel()[where] |= window[members]
@@ -150,7 +148,7 @@ def _city_lights(image: Array, town: Array, unit: float, random: np.random.Gener
     grain = ramp(grain / typical, 0.6, 2.2)
     on = cells(3, 6) * (0.5 + 0.5 * cells(6, 24)) > 0.52
     colours = _CITY_COLOURS[(cells(12, 20) * 4).astype(int)]
-    return colours * (grain * on * town * (0.55 + 0.8 * cells(3, 6) ** 2))[..., None]
+    return colours * (grain * on * town * (0.7 + 0.9 * cells(3, 6) ** 2))[..., None]
 
 
 def _distant_lamps(
@@ -163,7 +161,7 @@ def _distant_lamps(
         random.random(count) < district[rows, columns] * ramp(blur(luma(image), 2), 0.1, 0.4)[rows, columns]
     )
     points = np.zeros_like(image)
-    power = kept * unit**2 * (5 + 55 * random.random(count) ** 6)
+    power = kept * unit**2 * (7 + 60 * random.random(count) ** 6)
     points[rows, columns] = _CITY_COLOURS[random.integers(4, size=count)] * power[:, None]
     return np.minimum(blur(points, max(0.5, 1.1 * unit)), 1.1), 1.6 * blur(points, 4 * unit) + 4 * blur(
         points, 14 * unit
@@ -200,10 +198,15 @@ def light_town(
     solid = inhabited * ramp(blur(sky, 2), 0.2, 0.02)
     far_view = float(ramp(np.average(regions["town"], weights=1.001 - sky), 0.05, 0.15))
     places = _place_lamps(regions, sky, unit) if far_view < 0.5 < urban else []
-    lamplight = inhabited * _street_light(regions, sky, places, unit)
+    lamplight = inhabited * (1 - 0.2 * far_view) * _street_light(regions, sky, places, unit)
+    # Walls in daylight are bluish from the sky, which no lamp would put there.
+    weights = ((regions["facade"] + regions["street"]) * (1 - sky) * luma(image) ** 2)[::4, ::4] + 1e-6
+    cast = np.einsum("hwc,hw->c", image[::4, ::4] + 0.01, weights)
+    lamplight *= np.minimum(1, _WALL_COLOUR * cast[0] / cast)
     town = ramp(regions["town"], 0.3, 0.7) * ramp(urban, 0.1, 0.5)
     windows = _lit_windows(image, regions, glazing, unit, random) + _city_lights(image, town, unit, random)
-    district = (town + 0.7 * regions["street"] + 0.3 * regions["facade"]) * solid * far_view * urban
+    district = (town + 0.7 * regions["street"] + 0.5 * regions["facade"]) * solid * far_view * urban
+    district *= ramp(sky.mean(axis=1, keepdims=True), 0.4, 0.15)  # no street lamps up a tower
     bulbs, glare = _lamp_heads(places, sky.shape, unit)
     far_bulbs, far_glare = _distant_lamps(image, district, unit, random)
     emitted = windows * solid[..., None] + bulbs + far_bulbs

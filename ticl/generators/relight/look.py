@@ -23,10 +23,10 @@ LIMITS = {
     "sky_exposure": 0.35,
     "sky_warmth": 0.10,
     "horizon": 0.2,
-    "sun_glow": 0.5,
+    "sun_glow": 0.3,
     "clouds": 0.3,
     "lamplight": 0.35,
-    "lamp_warmth": 0.2,
+    "lamp_warmth": 0.08,
     "windows": 0.3,
     "bloom": 0.6,
     "city_sky": 0.6,
@@ -62,7 +62,11 @@ class Look:
 def _prior(light: Light) -> dict[str, np.ndarray]:
     elevations = [key["elevation"] for key in _KEYS]
     weights = np.array([np.interp(light.elevation, elevations, row) for row in np.eye(len(_KEYS))])
-    values = {name: np.atleast_1d(weights @ [key[name] for key in _KEYS]) for name in _KEYS[0] if name != "elevation"}
+    values = {
+        name: np.atleast_1d(weights @ [key[name] for key in _KEYS])
+        for name in _KEYS[0]
+        if name != "elevation"
+    }
     if light.rising:
         for name in ("ambient", "midsky", "horizon", "cloud"):
             values[name] *= np.array(_DAWN_TINT) ** (values["twilight"] * (1 - values["lamps"]))

@@ -45,11 +45,21 @@ def _without_strays(rough: Array) -> Array:
     return rough * ~grow(stray[labels], 2)
 
 
+def _with_pockets(rough: Array, image: Array) -> Array:
+    """Smooth patches that join the sky without an edge, and are mostly surrounded by it, are sky too."""
+    sky = rough > 0.6
+    smooth = difference(image, blur(image, 1)) < 0.012
+    candidate = smooth & (difference(image, fill(image, sky, 2)) < 0.1) & (blur(sky, 14) > 0.52)
+    _, pieces = cv2.connectedComponents((candidate | sky).astype(np.uint8), connectivity=4)
+    return np.maximum(rough, candidate & np.isin(pieces, np.unique(pieces[sky])))
+
+
 def find_matte(image: Array, rough: Array, porous: Array) -> Matte:
     """`rough` is the sky network's mask, and `porous` the share per patch that the sky may show through."""
     shape = image.shape[:2]
     reach = round(shape[1] / rough.shape[1]) + 1
-    soft = ramp(resize(_without_strays(rough), shape), 0.2, 0.7)
+    rough = _with_pockets(_without_strays(rough), resize(image, rough.shape))
+    soft = ramp(resize(rough, shape), 0.2, 0.7)
     sky = soft > 0.5
     if sky.all() or not sky.any():
         return Matte(np.zeros_like(image), sky.astype(np.float32), np.zeros_like(image), float(sky.all()))

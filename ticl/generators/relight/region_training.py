@@ -23,13 +23,13 @@ _SIDE = 448
 _NAMES = {
     "sky": "sky, clouds, blue sky, overcast sky, night sky, sunset sky",
     "water": "water, sea, lake, river, waves, reflection in water",
-    "facade": "building, wall, facade, house, skyscraper, tower, church, shop front, stone wall, bridge",
+    "facade": "building, wall, facade, house, skyscraper, tower, church, shop front, old town houses, bridge",
     "roof": "roof, roof tiles",
-    "window": "window, glass window",
+    "window": "window, glass window, windows",
     "town": "distant city, town seen from above",
-    "street": "road, street, pavement, asphalt, cobblestones, paved square",
+    "street": "road surface, pavement, asphalt, cobblestones, paved ground",
     "plant": "tree, bush, leaves, branches, forest, flowers, tree trunk",
-    "land": "grass, field, mountain, hill, rock, sand, beach, snow, soil, cliff, snowy mountain",
+    "land": "grass, field, mountain, hill, rock, stones, sand, beach, snow, soil, cliff, snowy mountain",
     "person": "person, people",
     "thing": "car, bus, boat, sign, pole, fence, furniture, bed, statue, floor, ceiling, curtain, animal",
 }

@@ -56,6 +56,7 @@ class Scene:
     image: Tensor
     cut: Cut
     fields: Fields
+    embellish: bool  # whether to add what was not there
     starry: float  # how well stars would show
 
 
@@ -98,6 +99,7 @@ def _sun_column(clear: Array, sky: Array, horizon: float) -> float:
 def _regions(image: Array, shares: Array, sky: Array, unit: float) -> dict[str, Array]:
     """Shares of the ground's regions per pixel, continued under the sky so that light reaches the skyline."""
     ground = np.stack([cv2.medianBlur(share, 3) for share in shares[1:]], axis=-1) + 1e-3
+    ground[..., REGIONS.index("roof") - 1] *= 3  # the probe takes most roofs for part of the facade
     weight = (1 - resize(sky, shares.shape[1:]))[..., None] + 1e-3
     ground = ground * weight + 0.05 * blur(ground * weight, 1.5)
     snapped = snap(ground / ground.sum(axis=-1, keepdims=True), image, 16 * unit) ** 1.5
@@ -172,5 +174,6 @@ def analyse(picture: Tensor, reading: Reading, setting: Setting, lights: bool, s
         picture,
         Cut(*map(_tensor, (matte.slope, matte.offset, matte.spill, clear))),
         Fields(*map(_tensor, fields)),
-        starry=lights * (1 - urban) * (setting.indoors <= 0.5),
+        embellish=lights,
+        starry=(1 - urban) * (setting.indoors <= 0.5),
     )
