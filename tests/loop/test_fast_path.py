@@ -27,7 +27,9 @@ from ticl.ops.switches import without
 from ticl.sun import Light
 
 pytestmark = pytest.mark.filterwarnings("error::ticl.editing.replay.NotRecorded", "error:using PyTorch")
-NIGHT, LATE = Light.at(22), Light.at(2)
+NIGHT = Light.at(22)
+# Lights that random networks are unlikely to see in a source, which would leave relight nothing to do.
+DUSK, DAWN = Light(-3.3, rising=False), Light(1.7, rising=True)
 
 
 def photo(index):
@@ -39,7 +41,7 @@ def photo(index):
 def editing(request, device, tiny_models, tmp_path, monkeypatch):
     """An editor, and a function from an index to a source for it."""
     monkeypatch.setattr(replay, "STEPS_TO_RECORD", 1)
-    monkeypatch.setattr("ticl.editing.relight._WORKING_PIXELS", 64 * 64, raising=False)
+    monkeypatch.setattr("ticl.editing.relight._WORKING_PIXELS", 64 * 64)
     kind, settings = request.param, EditSettings(device=str(device), steps=2)
     if kind == "relight":
         return load_editor(settings), photo
@@ -56,9 +58,9 @@ def editing(request, device, tiny_models, tmp_path, monkeypatch):
 def test_a_replay_is_right_for_a_new_image_a_new_target_and_a_short_batch(editing):
     """Also the audit: recording fails if a step waits for the device or copies from the host."""
     editor, source = editing
-    editor.edit([Request(source(0), NIGHT), Request(source(1), NIGHT)])
+    editor.edit([Request(source(0), DUSK), Request(source(1), DUSK)])
     first = replay.recordings()
-    batches = [[Request(source(2), NIGHT), Request(source(1), LATE)], [Request(source(3), LATE)]]
+    batches = [[Request(source(2), DUSK), Request(source(1), DAWN)], [Request(source(3), DAWN)]]
     replayed = editor.edit(batches[0])
     assert first and replay.recordings() == first
     replayed += editor.edit(batches[1])

@@ -121,20 +121,6 @@ def test_a_closure_runs_eagerly_since_its_tensors_cannot_be_refilled(network):
     assert not recordings()
 
 
-class Waiting(Fit):
-    def __call__(self, x):
-        return super().__call__(x) * x.detach().abs().max().item()
-
-
-def test_a_step_that_waits_for_the_device_falls_back(network):
-    objective, start = problem(network)
-    with pytest.warns(UserWarning, match="could not record"):
-        check(Waiting(network, objective.targets), start)
-    assert not recordings()
-    check(*problem(network))
-    assert recordings()
-
-
 def test_a_replay_that_differs_is_not_used(network, device, monkeypatch):
     monkeypatch.setitem(replay.RECORDERS, device.type, lambda step, device: lambda: None)
     with pytest.warns(UserWarning, match="off by 100%"):
@@ -159,3 +145,18 @@ def test_compiling_is_optional_and_never_delays_a_first_batch(network, device, m
 def test_the_tape_refuses_what_a_graph_would(unsafe):
     with pytest.raises(RuntimeError, match="aten"):
         record_tape(lambda: unsafe(torch.ones(2)), "cpu")
+
+
+class Waiting(Fit):
+    def __call__(self, x):
+        return super().__call__(x) * x.detach().abs().max().item()
+
+
+def test_a_step_that_waits_for_the_device_falls_back(network):
+    """Last, since on a GPU it spoils a capture on purpose."""
+    objective, start = problem(network)
+    with pytest.warns(UserWarning, match="could not record"):
+        check(Waiting(network, objective.targets), start)
+    assert not recordings()
+    check(*problem(network))
+    assert recordings()

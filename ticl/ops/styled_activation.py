@@ -42,16 +42,8 @@ def styled_activation_rgb(
     return _run(x, demodulation, noise, bias, clamp, next_style, rgb_weight)
 
 
-def _run(
-    x: Tensor,
-    demodulation: Tensor,
-    noise: Tensor | None,
-    bias: Tensor,
-    clamp: float | None,
-    next_style: Tensor | None,
-    rgb_weight: Tensor | None,
-) -> Any:
-    arguments = (x, demodulation, noise, bias, clamp, next_style, rgb_weight)
+def _run(*arguments: Any) -> Any:
+    x, _, noise, bias, _, next_style, rgb_weight = arguments
     training = bias.requires_grad or (noise is not None and noise.requires_grad)
     if training or (noise is not None and noise.shape != x.shape[2:]):
         return _definition(*arguments)

@@ -28,16 +28,17 @@ from ticl.ops.memory import release_memory
 from ticl.ops.switches import disabled
 from ticl.sun import Light
 
-_NIGHT = 22.0
-
 
 def measure(case: Case, device: torch.device, steps: int, baseline: bool = False) -> dict[str, Any]:
     editor = _editor(case, EditSettings(case.method, device=str(device), steps=steps, batch_size=case.batch))
     photo = None if case.method == "stylegan" else Photo(np.array(_picture(case)))
-    requests = [Request(photo or seed, Light.at(_NIGHT)) for seed in range(case.batch)]
-
-    cold = warm = Stopwatch(device)
-    list(edit_in_batches(editor, requests, cold.lap))
+    # Random weights may see night in the photo already, and an editor may then take no steps.
+    for hours in (22, 12):
+        requests = [Request(photo or seed, Light.at(hours)) for seed in range(case.batch)]
+        cold = warm = Stopwatch(device)
+        list(edit_in_batches(editor, requests, cold.lap))
+        if len(cold.laps) > steps:
+            break
     batch = editor.batch_size
     if batch < case.batch or (device.type != "cpu" and not baseline):
         warm = Stopwatch(device)
@@ -50,7 +51,7 @@ def measure(case: Case, device: torch.device, steps: int, baseline: bool = False
         "graph": bool(replay.recordings()),
     }
     if case.method == "relight" and not baseline:
-        row["photos_per_second"] = _photos_per_second(case, device)
+        row["photos_per_second"] = _photos_per_second(case, device, f"{hours}:00")
     return row
 
 
@@ -78,7 +79,7 @@ def _picture(case: Case) -> Image.Image:
     return Image.fromarray(pixels ^ np.random.default_rng(0).integers(0, 8, pixels.shape, np.uint8))
 
 
-def _photos_per_second(case: Case, device: torch.device) -> float:
+def _photos_per_second(case: Case, device: torch.device, target: str) -> float:
     """From JPEG files to JPEG files at the default settings, with the models already loaded."""
     count = 3 * case.batch if device.type == "cuda" else 1
     with tempfile.TemporaryDirectory() as folder:
@@ -87,7 +88,7 @@ def _photos_per_second(case: Case, device: torch.device) -> float:
         for photo in photos[1:]:
             photo.write_bytes(photos[0].read_bytes())
         started = time.perf_counter()
-        outcomes = edit_files(photos, "night", Path(folder, "out"), device=str(device), batch_size=case.batch)
+        outcomes = edit_files(photos, target, Path(folder, "out"), device=str(device), batch_size=case.batch)
         seconds = time.perf_counter() - started
     for outcome in outcomes:
         if outcome.error:

@@ -150,7 +150,8 @@ class Synthesis(nn.Module):
                 x = styled_activation(blur(F.conv_transpose2d(x.to(kernel.dtype), kernel, stride=2)), *rest)
                 continue
             x = F.conv2d(x.to(kernel.dtype), kernel, padding=1)
-            x, rgb = styled_activation_rgb(x, *rest, _first(rgb_weights[j // 2], width))
+            styled, rgb = styled_activation_rgb(x, *rest, _first(rgb_weights[j // 2], width))
+            x = x if styled is None else styled
             rgb = rgb + self.blocks[j // 2].torgb.bias[:, None, None]
             rgb = rgb if self.clamp is None else rgb.clamp(-self.clamp, self.clamp)
             image = rgb if image is None else upsample(image) + rgb

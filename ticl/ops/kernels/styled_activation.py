@@ -153,8 +153,8 @@ def _backward_op(
     d_x = empty_channels_last(x)
     sums = x.new_empty((len(x), shares, 2 if rgb_weight is None else 5, x.shape[1]), dtype=torch.float32)
     incoming = (d_out if style is None else channels_last(d_out), d_rgb.contiguous())
-    arguments = (channels_last(x), *small, *incoming, d_x, sums, clamp, pixels, _TILES_PER_SUM)
-    launch(_backward, (shares, len(x)), *arguments, **constants, num_warps=8)
+    arguments = (*small, *incoming, d_x, sums, clamp, pixels, _TILES_PER_SUM)
+    launch(_backward, (shares, len(x)), channels_last(x), *arguments, **constants, num_warps=8)
     return d_x, sums.sum(dim=1)
 
 
