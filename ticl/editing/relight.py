@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -89,13 +90,16 @@ class RelightEditor:
         pictures = [working_picture(photo) for photo in photos]
         features = self.guide.features(pictures)
         estimates = [Estimate.of(row) for row in self.guide.head.probabilities(features).cpu()]
-        scenes, sources = [], []
-        for picture, row, estimate in zip(pictures, features, estimates, strict=True):
-            setting, reading = read_setting(self.guide.clip, row), self.regions.read(picture, self.dino)
-            scenes.append(analyse(picture, reading, setting, self.settings.lights, self.settings.seed))
-            # The head reads any lamp-lit room as night, but a bright one has all the way to go.
-            bright_room = setting.indoors > 0.5 and picture.mean() > 0.4
-            sources.append(Light.at(12) if bright_room else estimate.light)
+        settings = [read_setting(self.guide.clip, row) for row in features]
+        readings = (self.regions.read(picture, self.dino) for picture in pictures)
+        measure = functools.partial(analyse, lights=self.settings.lights, seed=self.settings.seed)
+        with ThreadPoolExecutor() as pool:  # on a GPU, this CPU work is the bottleneck
+            scenes = list(pool.map(measure, pictures, readings, settings))
+        # The head reads any lamp-lit room as night, but a bright one has all the way to go.
+        sources = [
+            Light.at(12) if setting.indoors > 0.5 and picture.mean() > 0.4 else estimate.light
+            for picture, setting, estimate in zip(pictures, settings, estimates, strict=True)
+        ]
         return scenes, sources, estimates, features
 
     def _tune(

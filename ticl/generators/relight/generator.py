@@ -63,7 +63,7 @@ def painter(scene: Scene, look: Look, parameters: Tensor, size: tuple[int, int],
         each(lambda part: part.to(device), bundle) for bundle in (scene.cut, scene.fields, look)
     )
     lighting = light(adjust(on_device, parameters), fields)
-    nightfall = scene.embellish * float(look.windows * look.amount)
+    nightfall = scene.embellish * float(look.added_lamps * look.amount)
     starlight = nightfall * scene.starry * float(look.stars)
     stars = Stars.scatter(*size, seed) if starlight > 0.01 else None
 

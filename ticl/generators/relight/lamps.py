@@ -12,9 +12,9 @@ Regions = Mapping[str, Array]
 
 _WINDOW_COLOURS = np.array([[1, 0.76, 0.42], [1, 0.84, 0.56], [1, 0.68, 0.34], [1, 0.88, 0.66]], np.float32)
 _BULB_COLOUR, _GLARE_COLOUR = np.array([[1, 0.93, 0.75], [1, 0.76, 0.42]], np.float32)
-_STREET_COLOUR, _ROOM_COLOUR = np.array([[0.82, 0.85, 0.68], [0.56, 0.44, 0.3]], np.float32)
+_STREET_COLOUR, _ROOM_COLOUR = np.array([[0.84, 0.82, 0.68], [0.56, 0.46, 0.34]], np.float32)
 _WALL_COLOUR = np.array([1, 0.96, 0.92], np.float32)
-_POOL_COLOUR = np.array([1, 0.87, 0.56], np.float32)
+_POOL_COLOUR = np.array([1, 0.83, 0.52], np.float32)
 _CITY_COLOURS = np.array([[1, 0.78, 0.45], [1, 0.9, 0.68], [1, 0.66, 0.3], [0.85, 0.95, 1]], np.float32)
 
 
@@ -32,8 +32,9 @@ def _place_lamps(regions: Regions, sky: Array, unit: float) -> list[tuple[int, i
     scale, ground = 8 * unit, 1 - sky
     walls = blur(shrink((regions["facade"] + regions["window"]) * ground, scale), 1)
     floor = blur(shrink((regions["street"] + regions["person"] + regions["thing"]) * ground, scale), 1.5)
-    below = np.concatenate([floor[5:], np.zeros_like(floor[:5])])
-    fitness = ramp(walls, 0.5, 0.9) * below
+    below = np.concatenate([floor[8:], np.zeros_like(floor[:8])])
+    clear_of_people = ramp(blur(shrink(regions["person"], scale), 2), 0.15, 0.03)
+    fitness = ramp(blur(walls, 1.5), 0.7, 0.9) * below * clear_of_people
     y, x = np.indices(fitness.shape)
     places = []
     while fitness.max() > 0.2:
@@ -71,7 +72,10 @@ def _street_light(regions: Regions, sky: Array, places: Sequence[tuple[int, int]
     low = resize(blur(1 - np.exp(-top / 170), 8 * unit), sky.shape)
     on_ground = regions["street"] + regions["person"] + regions["thing"]
     lit = (
-        walls * (0.6 + 0.4 * low) + 0.55 * regions["town"] + 0.2 * regions["roof"] + 0.8 * on_ground * nearby
+        walls * (0.6 + 0.4 * low)
+        + 0.55 * regions["town"]
+        + 0.2 * regions["roof"]
+        + 0.8 * on_ground * nearby * ramp(blur(sky, 25 * unit), 0.45, 0.15)
     )
     lit = np.maximum(lit, 0.5 * blur(lit, 60 * unit) * (1 - regions["roof"] / 2))
     pools = np.minimum(_falloff(places, sky.shape, 60 * unit, 25 * unit), 1.2)
@@ -206,7 +210,7 @@ def light_town(
     town = ramp(regions["town"], 0.3, 0.7) * ramp(urban, 0.1, 0.5)
     windows = _lit_windows(image, regions, glazing, unit, random) + _city_lights(image, town, unit, random)
     district = (town + 0.7 * regions["street"] + 0.5 * regions["facade"]) * solid * far_view * urban
-    district *= ramp(sky.mean(axis=1, keepdims=True), 0.4, 0.15)  # no street lamps up a tower
+    district *= ramp(sky.mean(axis=1, keepdims=True), 0.12, 0.02)  # no street lamps up a tower
     bulbs, glare = _lamp_heads(places, sky.shape, unit)
     far_bulbs, far_glare = _distant_lamps(image, district, unit, random)
     emitted = windows * solid[..., None] + bulbs + far_bulbs

@@ -50,12 +50,15 @@ class Look:
     cloud: Tensor
     lamps: Tensor
     stars: Tensor
+    added_lamps: Tensor
+    dimming: Tensor  # how far daylight has gone
     lamp_colour: Tensor
     windows: Tensor
     bloom: Tensor
     city_sky: Tensor
     kept_lamps: Tensor  # lamps that are on in both source and target
     cast: Tensor  # how much of the source's colour is its light's
+    floor: Tensor  # the least exposure
     lift: Tensor  # how far a dark source may be brightened
 
 
@@ -76,17 +79,25 @@ def _prior(light: Light) -> dict[str, np.ndarray]:
 def look_between(source: Light, target: Light) -> Look:
     before, after = _prior(source), _prior(target)
     travel = after.pop("phase") - before["phase"]
-    added_lamps = (after["lamps"] - before["lamps"]).clip(0)
+    # A photo taken around sunset may have its lamps on already, and real ones beat invented ones.
+    lit_already = np.maximum(before["lamps"], np.interp(source.elevation, (-3, 3), (1, 0)))
+    added_lamps = (after["lamps"] - lit_already).clip(0)
+    brightening = (-travel).clip(0, 1)
     values = after | {
         "amount": np.minimum(1, np.abs(travel) / 0.9),
         "twilight": np.maximum(before["twilight"], after["twilight"]),
-        "lamp_colour": added_lamps,
+        "added_lamps": added_lamps,
+        "dimming": (after["twilight"] - before["twilight"]).clip(0),
+        "lamp_colour": np.ones(3),
         "windows": added_lamps,
         "bloom": added_lamps,
         "city_sky": np.array(_CITY_SKY),
-        "kept_lamps": np.minimum(before["lamps"], after["lamps"]),
+        "kept_lamps": 0.85 * np.minimum(lit_already, after["lamps"]),
+        # A darker photo is already exposed for its light, and an earlier hour must not dim it.
+        "ambient": after["ambient"] / after["ambient"][1] ** brightening,
+        "floor": brightening,
         "cast": 0.55 * before["twilight"],
-        "lift": 1.15 + 0.9 * (-travel).clip(0, 2),
+        "lift": 1.15 + 1.2 * (-travel).clip(0, 2),
     }
     return Look(
         **{name: torch.tensor(value, dtype=torch.float32).view(1, -1, 1, 1) for name, value in values.items()}

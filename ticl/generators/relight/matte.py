@@ -10,7 +10,17 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ticl.generators.relight.filters import CHANNEL_WEIGHTS, Array, blur, difference, fill, grow, ramp, resize
+from ticl.generators.relight.filters import (
+    CHANNEL_WEIGHTS,
+    Array,
+    blur,
+    difference,
+    fill,
+    grow,
+    luma,
+    ramp,
+    resize,
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,13 @@ def _without_strays(rough: Array) -> Array:
     return rough * ~grow(stray[labels], 2)
 
 
+def _without_silhouettes(rough: Array, image: Array) -> Array:
+    """Black ground looks like a night sky, but is far darker than the sky above it."""
+    brightness, rows = blur(luma(image), 1), np.linspace(0, 1, len(rough))[:, None]
+    above = np.average(brightness, weights=rough * (rows < 0.6) + 1e-6) + 1e-3
+    return rough * (1 - ramp(rows, 0.45, 0.55) * ramp(brightness / above, 0.35, 0.2))
+
+
 def _with_pockets(rough: Array, image: Array) -> Array:
     """Smooth patches that join the sky without an edge, and are mostly surrounded by it, are sky too."""
     sky = rough > 0.6
@@ -58,7 +75,8 @@ def find_matte(image: Array, rough: Array, porous: Array) -> Matte:
     """`rough` is the sky network's mask, and `porous` the share per patch that the sky may show through."""
     shape = image.shape[:2]
     reach = round(shape[1] / rough.shape[1]) + 1
-    rough = _with_pockets(_without_strays(rough), resize(image, rough.shape))
+    small = resize(image, rough.shape)
+    rough = _with_pockets(_without_strays(_without_silhouettes(rough, small)), small)
     soft = ramp(resize(rough, shape), 0.2, 0.7)
     sky = soft > 0.5
     if sky.all() or not sky.any():

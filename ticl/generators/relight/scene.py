@@ -49,6 +49,7 @@ class Fields:
     ground_colour: Tensor
     veil: Tensor  # the darkest ground: daylight scattered by haze or the lens
     urban: Tensor
+    indoors: Tensor
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,10 @@ def analyse(picture: Tensor, reading: Reading, setting: Setting, lights: bool, s
     shape = height, width = image.shape[:2]
     unit = (height * width / 700_000) ** 0.5  # lengths are in pixels of a 0.7-megapixel picture
     shares = dict(zip(REGIONS, reading.shares, strict=True))
-    matte = find_matte(image, reading.sky, shares["plant"])
+    indoors = setting.indoors > 0.5
+    # In a room, a scrap of sky is more likely a lamp or a white wall.
+    rough_sky = reading.sky * (not indoors or reading.sky.mean() > 0.02)
+    matte = find_matte(image, rough_sky, shares["plant"])
     sky = matte.share(image)
     ground = (image - sky[..., None] * matte.spill).clip(0, 1)
     brightness, clear = luma(ground), _clear_sky(image, sky)
@@ -146,9 +150,10 @@ def analyse(picture: Tensor, reading: Reading, setting: Setting, lights: bool, s
     inhabited = float(max(ramp(setting.inhabited, 0.2, 0.6), ramp(built_share, 0.25, 0.4)))
     urban = inhabited * float(ramp(built_share, 0.04, 0.4))
     artificial = lamps.Artificial(*np.zeros((3, *image.shape), np.float32))
-    if setting.indoors > 0.5:
+    if indoors:
         view = sum(regions[name] for name in ("window", "plant", "land", "water", "town", "street"))
         outside = np.maximum(sky, ramp(view, 0.25, 0.6) * ramp(broad, 0.3, 0.55))
+        outside *= ramp(blur(outside, 30 * unit), 0.25, 0.45)  # a window is never a speck
         artificial = replace(artificial, lamplight=lamps.room_light(image, outside, unit))
         mirror, urban = mirror * outside, 0.5
     elif lights and inhabited:
@@ -169,11 +174,12 @@ def analyse(picture: Tensor, reading: Reading, setting: Setting, lights: bool, s
         colour,
         min(np.quantile(brightness[::4, ::4], 0.01), 0.7 * luma(colour)),
         urban * lights,
+        indoors,
     )
     return Scene(
         picture,
         Cut(*map(_tensor, (matte.slope, matte.offset, matte.spill, clear))),
         Fields(*map(_tensor, fields)),
         embellish=lights,
-        starry=(1 - urban) * (setting.indoors <= 0.5),
+        starry=(1 - urban) * (not indoors),
     )

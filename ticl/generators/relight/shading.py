@@ -69,7 +69,7 @@ def light(look: Look, fields: Fields) -> Lighting:
     level = _mix(fields.ground_colour) + 0.01
     black = fields.veil * look.twilight * (0.45 + 0.15 * look.lamps)
     balance = (level / (fields.ground_colour + 0.01)).clamp(0.6, 1.6) ** look.cast
-    exposure = torch.minimum((_TYPICAL_GROUND / (level - black)) ** 0.8, look.lift) ** look.twilight
+    exposure = ((_TYPICAL_GROUND / (level - black)) ** 0.8).clamp(look.floor, look.lift) ** look.twilight
     even = exposure * balance * (-look.flatten * fields.relief).exp().clamp(max=1.25)
     sky, cloud = _sky(look, fields)
 
@@ -80,7 +80,9 @@ def light(look: Look, fields: Fields) -> Lighting:
     natural = (ambient * even).lerp(
         sky.lerp(sky.mean(dim=(2, 3), keepdim=True), 0.3) * fields.mirror_gain, mirror
     )
-    lamp = look.lamp_colour * fields.lamplight * even
+    # Rooms are lit long before streets are.
+    switched_on = torch.maximum(look.added_lamps, 0.8 * fields.indoors * look.dimming)
+    lamp = switched_on * look.lamp_colour * fields.lamplight * even
     gain = (natural.square() + lamp.square() + 1e-8).sqrt()
     own = fields.own_lights * look.kept_lamps
     lamp_share = (lamp[:, 1:2] / gain[:, 1:2]).square()
