@@ -10,14 +10,18 @@ import time
 from pathlib import Path
 from urllib.parse import unquote
 
+import lpips
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from torchvision.transforms.functional import to_tensor
 
+from tests.diffusion.tiny_turbo import write_sd_turbo
 from tests.evals.test_fid import write_pictures
+from ticl.catalogue import ALEXNET
 from ticl.errors import TiclError
 from ticl.evals.fid.compare import FidSettings, compare
 from ticl.evals.jobs.file import read_job
@@ -229,6 +233,27 @@ def test_a_process_stops_when_another_changes_the_job(run, tmp_path):
     assert not (tmp_path / "out/images/tiny/night/tint/seed0003.png").exists()
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning:torchvision")
+def test_lpips_scores_and_a_saved_reference(run, tmp_path, tiny_models, monkeypatch, cli):
+    home = shutil.copytree(tiny_models, tmp_path / "home", copy_function=os.link)
+    monkeypatch.setenv("TICL_HOME", str(home))
+    alexnet = lpips.LPIPS(net="alex", pnet_rand=True, verbose=False)
+    layers = {name.split(".", 1)[1]: value for name, value in alexnet.net.state_dict().items()}
+    torch.save({f"features.{name}": value for name, value in layers.items()}, ALEXNET.files[0].manual_path)
+    job = HEAD.replace('perceptual = "dinov2"', "").replace("real/{target}", "real.npz") + TINT
+    cli("fid", tmp_path / "real/night", "--save-stats", tmp_path / "real.npz", "--features", "clip")
+    assert "LPIPS" in run(job).out
+
+    def load(method):
+        picture = Image.open(tmp_path / f"out/images/tiny/night/{method}/seed0000.png")
+        return torch.nn.functional.interpolate(to_tensor(picture)[None], 256, mode="bilinear")
+
+    scores = json.loads((tmp_path / "out/manifest.json").read_text())["images"]
+    expected = alexnet(load("tint"), load("source"), normalize=True).item()
+    assert scores["images/tiny/night/tint/seed0000.png"]["perceptual"] == pytest.approx(expected, rel=1e-3)
+    assert "clip features against dinov2" in run(job.replace('"clip"', '"dinov2"')).err
+
+
 def test_a_folder_of_photos_and_a_researchers_own_pictures(run, tmp_path):
     write_pictures(tmp_path / "photos/trip", 2, 0, (200, 100))
     shutil.copy(tmp_path / "photos/trip/0.png", tmp_path / "photos/x.PNG")
@@ -244,6 +269,21 @@ def test_a_folder_of_photos_and_a_researchers_own_pictures(run, tmp_path):
     assert Image.open(tmp_path / "out/images/photos/22h00/tint/trip%2F1.png").size == (50, 25)
     (tmp_path / "mine/22h00/x.PNG").unlink()
     assert "lacks 1 of 3" in run(job).err
+
+
+def test_all_three_editors_edit_a_folder_at_its_own_size(run, tmp_path):
+    write_pictures(tmp_path / "photos", 2, 0)
+    write_sd_turbo(tmp_path / "turbo")
+    job = HEAD.replace("seeds = 4", 'folder = "photos"').replace("night", "sunset").replace("{target}", "day")
+    for method, extra in (
+        ("relight", "lights = false"),
+        ("stylegan", 'recipe = "paper"\nperceptual = "dinov2"\ninversion_steps = 1'),
+        ("diffusion", 'generator = "turbo"'),
+    ):
+        job += f'[[methods]]\nname = "{method}"\nmethod = "{method}"\nsteps = 2\n{extra}\n'
+    _, *rows = json.loads(run(job, "--json").out)["table"]
+    assert len(rows) == 3 and all(row["perceptual"] > 0 for row in rows)
+    assert {Image.open(path).size for path in written_at(tmp_path / "out")} == {(48, 40)}
 
 
 @pytest.mark.parametrize(

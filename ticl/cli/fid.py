@@ -19,7 +19,7 @@ _SKIPPED_SHOWN = 10
 @app.command()
 def fid(
     first: Annotated[Path, typer.Argument(metavar="A", help="A folder, a zip or saved statistics (.npz).")],
-    second: Annotated[Path | None, typer.Argument(metavar="[B]", help="The set to compare it with.")] = None,
+    second: Annotated[Path | None, typer.Argument(metavar="B", help="The set to compare it with.")] = None,
     save_stats: Annotated[
         Path | None, typer.Option(metavar="FILE.npz", help="Save A's statistics instead of comparing.")
     ] = None,

@@ -43,9 +43,8 @@ def _weights(method: Method, inverts: bool) -> dict[str, Path]:
             files["dinov2"] = DINO_FILE.fetch()
         case RelightMethod():
             package = Path(ticl.generators.relight.__file__).parent
-            files |= {"dinov2": DINO_FILE.fetch()} | {
-                p.stem: p for p in sorted(package.glob("*.safetensors"))
-            }
+            fitted = sorted(path for path in package.iterdir() if path.suffix in (".safetensors", ".toml"))
+            files |= {"dinov2": DINO_FILE.fetch()} | {path.stem: path for path in fitted}
         case StyleGanMethod() if inverts:
             lpips = (method.perceptual or EditSettings.perceptual) == "lpips"
             files["perceptual"] = VGG16.fetch()[0] if lpips else DINO_FILE.fetch()
