@@ -121,9 +121,11 @@ def _lit_windows(
             np.bincount(members, values.ravel()[where], count) / area.clip(1)
             for values in (glazing, walls, taken)
         )
-        boxy = (area > 0.66 * width * height) & (height > 0.5 * width) & (height < 6 * width)
-        sized = (area > 20 * unit**2) & (area < 7000 * unit**2)
-        window = boxy & sized & (glazed > 0.05) & (on_wall > 0.6) & (seen == 0)
+        boxy = (area > 0.66 * width * height) & (height > 0.5 * width) & (height < 4.5 * width)
+        sized = (area > 30 * unit**2) & (area < 7000 * unit**2)
+        window = boxy & sized & (glazed > 0.1) & (on_wall > 0.6) & (seen == 0)
+        if window.any():  # much smaller than the others, it is a shadow or a scrap of a pane
+            window &= area > 0.3 * np.median(area[window])
         # Neighbouring panes belong to one room.
         rooms = random.random((64, 64, 3), np.float32)
         on, tint, level = rooms[
@@ -152,7 +154,7 @@ def _city_lights(image: Array, town: Array, unit: float, random: np.random.Gener
     grain = ramp(grain / typical, 0.6, 2.2)
     on = cells(3, 6) * (0.5 + 0.5 * cells(6, 24)) > 0.52
     colours = _CITY_COLOURS[(cells(12, 20) * 4).astype(int)]
-    return colours * (grain * on * town * (0.7 + 0.9 * cells(3, 6) ** 2))[..., None]
+    return colours * (grain * on * (cells(6, 12) < town) * (0.7 + 0.9 * cells(3, 6) ** 2))[..., None]
 
 
 def _distant_lamps(
@@ -165,7 +167,7 @@ def _distant_lamps(
         random.random(count) < district[rows, columns] * ramp(blur(luma(image), 2), 0.1, 0.4)[rows, columns]
     )
     points = np.zeros_like(image)
-    power = kept * unit**2 * (7 + 60 * random.random(count) ** 6)
+    power = kept * unit**2 * (6 + 32 * random.random(count) ** 6)
     points[rows, columns] = _CITY_COLOURS[random.integers(4, size=count)] * power[:, None]
     return np.minimum(blur(points, max(0.5, 1.1 * unit)), 1.1), 1.6 * blur(points, 4 * unit) + 4 * blur(
         points, 14 * unit
@@ -207,9 +209,11 @@ def light_town(
     weights = ((regions["facade"] + regions["street"]) * (1 - sky) * luma(image) ** 2)[::4, ::4] + 1e-6
     cast = np.einsum("hwc,hw->c", image[::4, ::4] + 0.01, weights)
     lamplight *= np.minimum(1, _WALL_COLOUR * cast[0] / cast)
-    town = ramp(regions["town"], 0.3, 0.7) * ramp(urban, 0.1, 0.5)
+    town = ramp(regions["town"], 0.25, 0.6) * ramp(urban, 0.1, 0.5)
     windows = _lit_windows(image, regions, glazing, unit, random) + _city_lights(image, town, unit, random)
-    district = (town + 0.7 * regions["street"] + 0.5 * regions["facade"]) * solid * far_view * urban
+    district = (
+        (regions["town"] + 0.7 * regions["street"] + 0.25 * regions["facade"]) * solid * far_view * urban
+    )
     district *= ramp(sky.mean(axis=1, keepdims=True), 0.12, 0.02)  # no street lamps up a tower
     bulbs, glare = _lamp_heads(places, sky.shape, unit)
     far_bulbs, far_glare = _distant_lamps(image, district, unit, random)

@@ -110,5 +110,5 @@ def compose(layers: Layers, lighting: Lighting) -> Tensor:
     ground = (brightness.lerp(layers.ground, lighting.saturation) - lighting.black) * lighting.gain * tone
     sky = lighting.sky.lerp(lighting.cloud, layers.cloud) * (1 - layers.gloom)
     relit = ground.lerp(layers.image.lerp(sky, lighting.twilight), layers.sky)
-    relit = torch.addcmul(relit, lighting.lights, 1 - relit)
+    relit = torch.addcmul(relit, lighting.lights, (1 - relit).clamp(min=0))
     return layers.image.lerp(relit.clamp(0, 1), lighting.amount)
