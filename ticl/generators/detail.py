@@ -33,6 +33,7 @@ def detail_painter(photo_small: Tensor, before: Tensor, after: Tensor, full_size
     aligned = _resize(before, size)
     gap = _box((aligned - photo).square().mean(dim=1, keepdim=True), 2 * _FIT_RADIUS)
     trust = torch.exp(-((gap / _FAITHFUL**2) ** 2))
+    trust = trust * (trust.mean() / 0.8).clamp(max=1) ** 2  # a few patches match by chance, and would blotch
     change = _matched_change(photo, before, after).lerp(_change(aligned, _resize(after, size)), trust)
     gain, offset = change.chunk(2, dim=1)
     wanted = photo * gain + offset
