@@ -9,6 +9,11 @@ LUMA = (0.30, 0.59, 0.11)
 CHANNEL_WEIGHTS = np.array([0.2, 0.3, 0.5], np.float32)
 
 
+def length_unit(image: NDArray) -> float:
+    """Lengths are written in pixels of a 0.7-megapixel picture. This scales them to `image`."""
+    return (image.shape[0] * image.shape[1] / 700_000) ** 0.5
+
+
 def luma(image: Array) -> Array:
     return image @ np.array(LUMA, dtype=np.float32)
 

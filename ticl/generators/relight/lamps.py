@@ -74,10 +74,11 @@ def _street_light(regions: Regions, sky: Array, places: Sequence[tuple[int, int]
     lit = (
         walls * (0.6 + 0.4 * low)
         + 0.55 * regions["town"]
-        + 0.2 * regions["roof"]
+        + 0.3 * regions["roof"]
         + 0.8 * on_ground * nearby * ramp(blur(sky, 25 * unit), 0.45, 0.15)
     )
     lit = np.maximum(lit, 0.5 * blur(lit, 60 * unit) * (1 - regions["roof"] / 2))
+    lit *= np.clip(0.75 / (np.quantile(lit[::4, ::4], 0.97) + 1e-3), 1, 1.8)  # a lone landmark is floodlit
     pools = np.minimum(_falloff(places, sky.shape, 60 * unit, 25 * unit), 1.2)
     unseen = 0.8 - 0.5 * min(pools.mean(), 0.3)  # from lamps outside the picture
     return lit[..., None] * (unseen * _STREET_COLOUR + 0.8 * pools[..., None] * _POOL_COLOUR)

@@ -15,8 +15,10 @@ from ticl.generators.relight.filters import (
     Array,
     blur,
     difference,
+    distance_from,
     fill,
     grow,
+    length_unit,
     luma,
     ramp,
     resize,
@@ -71,6 +73,17 @@ def _with_pockets(rough: Array, image: Array) -> Array:
     return np.maximum(rough, candidate & np.isin(pieces, np.unique(pieces[sky])))
 
 
+def _haze(image: Array, sky: NDArray[np.bool_], plate: Array) -> Array:
+    """Where the skyline crosses no edge, land fades into sky. So must the matte, or it draws one."""
+    unit, smooth = length_unit(sky), blur(image, 1)
+    window = np.ones((round(7 * unit) | 1,) * 2, np.uint8)
+    edge = difference(cv2.dilate(smooth, window), cv2.erode(smooth, window))
+    skyline = grow(sky, 1) & ~sky
+    edgeless = blur(skyline * (edge < 0.035), 8 * unit) > 0.5 * blur(skyline, 8 * unit)
+    near = ramp(distance_from(skyline & edgeless), 110 * unit, 15 * unit)
+    return near * ramp(difference(smooth, plate), 0.22, 0.02)
+
+
 def find_matte(image: Array, rough: Array, porous: Array) -> Matte:
     """`rough` is the sky network's mask, and `porous` the share per patch that the sky may show through."""
     shape = image.shape[:2]
@@ -101,6 +114,6 @@ def find_matte(image: Array, rough: Array, porous: Array) -> Matte:
     low, high = 0.15, 0.85  # margins for texture and noise
     slope = direction / ((_dot(direction, spill) + 1e-3) * (high - low))[..., None]
     offset = -_dot(slope, behind) - low / (high - low)
-    return Matte(
-        slope * by_colour[..., None], offset * by_colour + soft * (1 - by_colour), spill, _horizon(sky)
-    )
+    slope, offset = slope * by_colour[..., None], offset * by_colour + soft * (1 - by_colour)
+    haze = _haze(image, sky, plate)
+    return Matte(slope * (1 - haze[..., None]), offset * (1 - haze) + haze, spill, _horizon(sky))

@@ -8,8 +8,18 @@ import torch
 from torch import Tensor
 
 from ticl.generators.relight import lamps
-from ticl.generators.relight.filters import Array, blur, distance_from, luma, ramp, resize, shrink, snap
-from ticl.generators.relight.matte import Matte, find_matte
+from ticl.generators.relight.filters import (
+    Array,
+    blur,
+    distance_from,
+    length_unit,
+    luma,
+    ramp,
+    resize,
+    shrink,
+    snap,
+)
+from ticl.generators.relight.matte import find_matte
 from ticl.generators.relight.regions import REGIONS, Reading
 
 CLOUD_CHANNELS = (0.7, 0.3, 0.0)  # red tells cloud from blue sky
@@ -108,7 +118,7 @@ def _regions(image: Array, shares: Array, sky: Array, unit: float) -> dict[str, 
 
 
 def _mirror(
-    brightness: Array, water: Array, land: Array, matte: Matte, sky: Array, clear: Array, unit: float
+    brightness: Array, water: Array, land: Array, sky: Array, clear: Array, unit: float
 ) -> tuple[Array, Array]:
     """Water reflects the sky, and far land fades into it; both change colour with the sky, not the ground."""
     wet = brightness[::4, ::4][water[::4, ::4] > 0.5]
@@ -124,7 +134,7 @@ def analyse(picture: Tensor, reading: Reading, setting: Setting, lights: bool, s
     """`picture` is [1, 3, h, w] on the CPU. Without `lights`, nothing is added that was not there."""
     image = np.ascontiguousarray(picture[0].permute(1, 2, 0).numpy())
     shape = height, width = image.shape[:2]
-    unit = (height * width / 700_000) ** 0.5  # lengths are in pixels of a 0.7-megapixel picture
+    unit = length_unit(image)
     shares = dict(zip(REGIONS, reading.shares, strict=True))
     indoors = setting.indoors > 0.5
     # In a room, a scrap of sky is more likely a lamp or a white wall.
@@ -141,7 +151,7 @@ def analyse(picture: Tensor, reading: Reading, setting: Setting, lights: bool, s
     sunward = np.exp(-(((x - _sun_column(clear, sky, matte.horizon)) / 0.4) ** 2) - altitude / 0.36)
     water = ramp(regions["water"], 0.2, 0.8)
     mirror, mirror_gain = _mirror(
-        brightness, water, regions["land"] + regions["water"], matte, sky, clear, unit
+        brightness, water, regions["land"] + regions["water"] + regions["town"] / 2, sky, clear, unit
     )
     broad = snap(brightness, ground, 24 * unit, 0.1)[0]
 
@@ -155,7 +165,7 @@ def analyse(picture: Tensor, reading: Reading, setting: Setting, lights: bool, s
         outside = np.maximum(sky, ramp(view, 0.25, 0.6) * ramp(broad, 0.3, 0.55))
         outside *= ramp(blur(outside, 30 * unit), 0.25, 0.45)  # a window is never a speck
         artificial = replace(artificial, lamplight=lamps.room_light(image, outside, unit))
-        mirror, urban = mirror * outside, 0.5
+        mirror = mirror * outside
     elif lights and inhabited:
         glazing = resize(shares["window"], shape)
         artificial = lamps.light_town(ground, regions, glazing, sky, water, inhabited, urban, unit, seed)
@@ -166,14 +176,14 @@ def analyse(picture: Tensor, reading: Reading, setting: Setting, lights: bool, s
         mirror,
         mirror_gain,
         np.log((broad + 0.05) / (luma(colour) + 0.05)),
-        artificial.lamplight,
+        artificial.lamplight * (1 - mirror)[..., None],
         artificial.emitted,
         artificial.glow,
         ramp(blur(brightness, 2 * unit), 0.2, 0.6)
         * blur(built + regions["street"] + regions["thing"], 8 * unit),
         colour,
         min(np.quantile(brightness[::4, ::4], 0.01), 0.7 * luma(colour)),
-        urban * lights,
+        inhabited * lights * ramp(built_share, 0.15, 0.65),
         indoors,
     )
     return Scene(
