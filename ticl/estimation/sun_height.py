@@ -2,7 +2,7 @@
 
 A few hundred daytime photos cannot teach 24 hours, and captions alone do not look like pictures to CLIP.
 So photos are relit in feature space, by the difference between two captions, and one linear layer is
-fitted to them. Content varies freely among these samples, so the layer learns to ignore it.
+fitted to the captions' vote on them. A photo's own time says only which light to take out of it.
 """
 
 import numpy as np
@@ -20,7 +20,6 @@ RELIT_SAMPLES = 4000
 RELIGHT_STEP = 0.3  # a picture's embedding moves less than a caption's when the light changes
 NOISE = 0.012
 PHOTO_SHARE = 0.1  # of the loss
-LABEL_TRUST = 0.5  # the rest of a real photo's target is the captions' vote
 WEIGHT_DECAY = 1.5e-4
 
 ELEVATIONS = np.array([Light.at(hours).elevation for hours in class_centres()])
@@ -68,12 +67,12 @@ def fit_height(photos: Tensor, hours: Tensor, texts: Tensor) -> tuple[Tensor, Te
     relit = photos[photo] + step * (texts[scene, wording] - own_light[photo])
     relit = F.normalize(relit + NOISE * torch.randn(relit.shape, generator=random), dim=1)
 
-    targets = vote(photos).lerp(photo_labels, LABEL_TRUST), vote(relit)
+    samples = torch.cat([photos, relit])
     weights = (
         PHOTO_SHARE * photo_weights / photo_weights.sum(),
         torch.full((RELIT_SAMPLES,), (1 - PHOTO_SHARE) / RELIT_SAMPLES),
     )
-    return _fit_layer(torch.cat([photos, relit]), torch.cat(targets), torch.cat(weights))
+    return _fit_layer(samples, vote(samples), torch.cat(weights))
 
 
 def _soft_label(start: float, end: float, blur: float) -> Tensor:
