@@ -80,6 +80,12 @@ STYLEGANS = _by_name(
     ),
 )
 
+SD_SMALL_FILES = (
+    *(f"{part}/config.json" for part in ("unet", "vae", "text_encoder")),
+    "scheduler/scheduler_config.json",
+    "tokenizer/merges.txt",
+    *(f"tokenizer/{part}.json" for part in ("vocab", "tokenizer_config", "special_tokens_map")),
+)
 SD_TURBO = Model(
     "sd-turbo",
     "one-step diffusion, half precision",
@@ -91,10 +97,7 @@ SD_TURBO = Model(
             "unet/diffusion_pytorch_model.fp16.safetensors",
             "vae/diffusion_pytorch_model.fp16.safetensors",
             "text_encoder/model.fp16.safetensors",
-            *(f"{part}/config.json" for part in ("unet", "vae", "text_encoder")),
-            "scheduler/scheduler_config.json",
-            "tokenizer/merges.txt",
-            *(f"tokenizer/{part}.json" for part in ("vocab", "tokenizer_config", "special_tokens_map")),
+            *SD_SMALL_FILES,
         )
     ),
 )

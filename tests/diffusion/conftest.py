@@ -9,7 +9,7 @@ from tests.diffusion.tiny_turbo import PeftTranslator, write_sd_turbo
 @pytest.fixture(autouse=True)
 def full_precision(monkeypatch):
     """Some CPUs would run the VAE in bfloat16, too coarse for the comparisons here."""
-    monkeypatch.setattr("ticl.generators.diffusion.networks.fast_dtype", lambda device: torch.float32)
+    monkeypatch.setattr("ticl.generators.diffusion.networks.half_dtype", lambda device: torch.float32)
 
 
 @pytest.fixture(scope="session")

@@ -26,13 +26,13 @@ def new_app(help: str | None = None) -> typer.Typer:
 
 
 def progress_bar() -> Progress:
-    """On standard error, and only in a terminal."""
+    """Only in a terminal. It shares `out` if that is one, so that printed lines land above the bar."""
     return Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),
         TimeRemainingColumn(),
-        console=err,
+        console=out if out.is_terminal else err,
         transient=True,
         disable=not err.is_terminal,
         redirect_stdout=out.is_terminal,

@@ -56,10 +56,12 @@ class Outcome:
 
 
 def remark_on_miss(wanted: Light, reached: Light, before: Light) -> str | None:
-    """Only for a clear miss: past these heights of the sun, more night or more day looks the same."""
+    """Why the result's estimated time is far from the target, if it is."""
+    # Past these heights of the sun, more night or more day looks the same.
     goal, result = (min(25.0, max(-18.0, light.elevation)) for light in (wanted, reached))
     if abs(goal - result) <= 20:
-        return None
+        mirrored = wanted.rising != reached.rising and -12 < goal < 20
+        return "a low sun looks the same rising or setting" if mirrored else None
     remark = f"this misses the target: it looks like {reached.period}, not {wanted.period}"
     too_dark = before.elevation < -6 and result < goal
     return remark + " (a night photo holds too little light)" * too_dark

@@ -25,7 +25,6 @@ from ticl.evals.bench.weights import generator_file
 from ticl.files import cache_dir
 from ticl.images.photo import Photo
 from ticl.ops.memory import release_memory
-from ticl.ops.switches import disabled
 from ticl.sun import Light
 
 
@@ -65,11 +64,7 @@ def _editor(case: Case, settings: EditSettings) -> Editor:
     from ticl.generators.diffusion.untrained import random_networks
 
     guide = load_guide(settings)
-    networks = random_networks(guide.device)
-    if "half" in disabled:
-        networks.float()
-        networks.unet_dtype = networks.vae_dtype = torch.float32
-    return editor_of(networks, settings, guide)
+    return editor_of(random_networks(guide.device), settings, guide)
 
 
 def _picture(case: Case) -> Image.Image:

@@ -4,14 +4,12 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from ticl.catalogue import SD_TURBO
+from ticl.catalogue import SD_SMALL_FILES, SD_TURBO
 from ticl.errors import TiclError
 from ticl.hub import HubFile
 
 _WEIGHTS = {"unet": "diffusion_pytorch_model", "vae": "diffusion_pytorch_model", "text_encoder": "model"}
-_SETTINGS = (*(f"{part}/config.json" for part in _WEIGHTS), "scheduler/scheduler_config.json")
 _VOCABULARY = ("tokenizer/vocab.json", "tokenizer/merges.txt")
-_TOKENIZER_SETTINGS = ("tokenizer/tokenizer_config.json", "tokenizer/special_tokens_map.json")
 
 
 def find_folder(name: str) -> Path:
@@ -36,7 +34,7 @@ def _weights_file(part: str, half: bool) -> str:
 
 
 def _checked(folder: Path) -> Path:
-    needed = [*_SETTINGS, _TOKENIZER_SETTINGS[0]]
+    needed = [name for name in SD_SMALL_FILES if name.endswith("config.json")]
     needed += [_weights_file(part, half=bool(variant(folder, part))) for part in _WEIGHTS]
     if not (folder / "tokenizer/tokenizer.json").is_file():
         needed += _VOCABULARY  # without them, transformers quietly builds an empty tokenizer
@@ -53,7 +51,7 @@ def _from_hub(member: HubFile) -> Path:
     try:
         if member in SD_TURBO.files:
             SD_TURBO.fetch()  # shows the size and licence
-        for name in (*_SETTINGS, *_VOCABULARY, *_TOKENIZER_SETTINGS):
+        for name in SD_SMALL_FILES:
             replace(member, filename=name).fetch()
         weights = [_fetch_weights(member, part) for part in _WEIGHTS]
     except TiclError as error:

@@ -7,14 +7,15 @@ import torch.nn.functional as F
 from diffusers import AutoencoderKL, UNet2DConditionModel
 from torch import Tensor, nn
 
-from ticl.devices import fast_dtype
 from ticl.generators.diffusion.layers import NormSiluConv, Upsample, swap_resnets
+from ticl.ops.precision import half_dtype, with_scaled_gradient
+from ticl.ops.switches import disabled
 
 
 def precisions(device: torch.device) -> tuple[torch.dtype, torch.dtype]:
     """Of the UNet and the VAE. The step magnifies the UNet's error 15-fold, too much for bfloat16."""
-    if device.type == "cpu":
-        return torch.float32, fast_dtype(device)
+    if device.type == "cpu" or "half" in disabled:
+        return torch.float32, half_dtype(device)
     return torch.float16, torch.float16
 
 
@@ -89,21 +90,9 @@ class Networks(nn.Module):
 
 
 def _in_precision(dtype: torch.dtype, network: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    """`network(x)` computed in `dtype`, from float32 to float32.
+    """`network(x)` computed in `dtype`, from float32 to float32."""
 
-    Small gradients vanish in float16. So each image's is scaled to a peak of 1 on the way in, and back
-    on the way out: exact, since the backward pass is linear, and done without waiting for the device.
-    """
-    if dtype != torch.float16 or not (x.requires_grad and torch.is_grad_enabled()):
+    def run(x: Tensor) -> Tensor:
         return network(x.to(dtype)).float()
-    peaks = x.new_empty(len(x))
 
-    def enlarge(gradient: Tensor) -> Tensor:
-        peaks.copy_(gradient.abs().amax(dim=(1, 2, 3)).clamp(min=1e-30))
-        return gradient / peaks[:, None, None, None]
-
-    x = x.view_as(x)  # the hook must not stay on the caller's tensor
-    x.register_hook(lambda gradient: gradient * peaks.view(-1, *[1] * (gradient.ndim - 1)))
-    output = network(x.to(dtype)).float()
-    output.register_hook(enlarge)
-    return output
+    return with_scaled_gradient(run, x) if dtype == torch.float16 else run(x)
