@@ -1,10 +1,12 @@
 """Image filters for the scene analysis, on float32 arrays [H, W] or [H, W, C]."""
 
+from typing import Any
+
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-Array = NDArray[np.float32]
+Array = NDArray[Any]  # float32, which OpenCV's own annotations cannot say
 LUMA = (0.30, 0.59, 0.11)
 CHANNEL_WEIGHTS = np.array([0.2, 0.3, 0.5], np.float32)
 
@@ -18,7 +20,7 @@ def luma(image: Array) -> Array:
     return image @ np.array(LUMA, dtype=np.float32)
 
 
-def ramp(values: NDArray | float, low: float, high: float) -> Array:
+def ramp(values: ArrayLike, low: float, high: float) -> Array:
     """Smoothstep: 0 at `low` and 1 at `high`, which may be the smaller."""
     t = np.clip((np.asarray(values, dtype=np.float32) - float(low)) / float(high - low), 0, 1)
     return t * t * (3 - 2 * t)

@@ -1,6 +1,7 @@
 """The relight generator: small renders for the optimiser, and a painter for the full-size photo."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -59,10 +60,9 @@ class Relight:
 def painter(scene: Scene, look: Look, parameters: Tensor, size: tuple[int, int], seed: int) -> Painter:
     """`parameters` is one row of θ, [1, len(LIMITS)], on the device to paint on."""
     device = parameters.device
-    cut, fields, on_device = (
-        each(lambda part: part.to(device), bundle) for bundle in (scene.cut, scene.fields, look)
-    )
-    lighting = light(adjust(on_device, parameters), fields)
+    move = functools.partial(Tensor.to, device=device)
+    cut = each(move, scene.cut)
+    lighting = light(adjust(each(move, look), parameters), each(move, scene.fields))
     nightfall = scene.embellish * float(look.added_lamps * look.amount)
     starlight = nightfall * scene.starry * float(look.stars)
     stars = Stars.scatter(*size, seed) if starlight > 0.01 else None

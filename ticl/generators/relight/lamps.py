@@ -35,11 +35,12 @@ def _place_lamps(regions: Regions, sky: Array, unit: float) -> list[tuple[int, i
     below = np.concatenate([floor[8:], np.zeros_like(floor[:8])])
     clear_of_people = ramp(blur(shrink(regions["person"], scale), 2), 0.15, 0.03)
     fitness = ramp(blur(walls, 1.5), 0.7, 0.9) * below * clear_of_people
-    y, x = np.indices(fitness.shape)
+    rows, columns = fitness.shape
+    y, x = np.ogrid[:rows, :columns]
     places = []
     while fitness.max() > 0.2:
         row, column = np.unravel_index(fitness.argmax(), fitness.shape)
-        places.append((int((row + 0.5) * len(sky) / len(y)), int((column + 0.5) * sky.shape[1] / y.shape[1])))
+        places.append((int((row + 0.5) * len(sky) / rows), int((column + 0.5) * skcolumns / columns)))
         fitness[np.hypot(y - row, x - column) < 22] = 0
     return places
 

@@ -54,7 +54,7 @@ def _without_strays(rough: Array) -> Array:
     large = area > 0.08 * area.max()
     lowest = (top + stats[1:, cv2.CC_STAT_HEIGHT])[large].max()
     stray = np.concatenate([[False], top > lowest + 0.06 * len(rough)])
-    return rough * ~grow(stray[labels], 2)
+    return rough * ~grow(np.take(stray, labels.astype(int)), 2)
 
 
 def _without_silhouettes(rough: Array, image: Array) -> Array:

@@ -1,6 +1,7 @@
 """Everything about a photo that does not depend on the target time. Measured once."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -71,7 +72,7 @@ class Scene:
     starry: float  # how well stars would show
 
 
-def _tensor(values: Array | float) -> Tensor:
+def _tensor(values: Any) -> Tensor:
     array = np.asarray(values, dtype=np.float32)
     planes = array.reshape(-1, 1, 1) if array.ndim < 2 else np.atleast_3d(array).transpose(2, 0, 1)
     return torch.from_numpy(np.ascontiguousarray(planes))[None]

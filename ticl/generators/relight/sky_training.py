@@ -98,7 +98,10 @@ def _paste(cutout: Cutout, backdrop: Array, random: np.random.Generator) -> Arra
 def _crops(cutout: Cutout, backdrops: Sequence[Array], random: np.random.Generator) -> list[list[Tensor]]:
     image, trust = cutout.image, cutout.trust
     if cutout.clean and backdrops and random.random() < 0.7:
-        image, trust = _paste(cutout, backdrops[random.integers(len(backdrops))], random), trust.clip(0.2, 1)
+        image, trust = (
+            _paste(cutout, backdrops[int(random.integers(len(backdrops)))], random),
+            trust.clip(0.2, 1),
+        )
     if random.random() < 0.25:
         image = blur(image, random.uniform(0.4, 1))
     image = image * np.float32(random.uniform(0.85, 1.15)) * random.uniform(0.93, 1.07, 3).astype(np.float32)
