@@ -40,7 +40,7 @@ def _place_lamps(regions: Regions, sky: Array, unit: float) -> list[tuple[int, i
     places = []
     while fitness.max() > 0.2:
         row, column = np.unravel_index(fitness.argmax(), fitness.shape)
-        places.append((int((row + 0.5) * len(sky) / rows), int((column + 0.5) * skcolumns / columns)))
+        places.append((int((row + 0.5) * len(sky) / rows), int((column + 0.5) * sky.shape[1] / columns)))
         fitness[np.hypot(y - row, x - column) < 22] = 0
     return places
 
