@@ -32,11 +32,18 @@ def test_nothing_to_estimate(cli):
     assert done.code == 1 and "give photos" in done.err
 
 
-def test_a_rebuilt_head_learns_from_the_photos(cli, tiny_models, timed, tmp_path):
-    assert cli("rebuild", "head", timed / "train.csv", "-o", tmp_path / "head.safetensors").code == 0
-    head = load_head(tmp_path / "head.safetensors")
-    night, noon = (estimate(read_photo(timed / f"e{hour}.png"), head).probabilities for hour in (0, 12))
-    assert night[0] > 2 * noon[0] and noon[12] > 2 * night[12]
+def test_a_rebuilt_head_learns_the_side_of_noon_from_the_photos(cli, tiny_models, timed, tmp_path):
+    """A random text tower teaches nothing about light, so this compares true times with mirrored ones."""
+
+    def morning_odds(clock):
+        rows = (f"{timed}/a{hour}.png,{clock(hour)}:30" for hour in range(24))
+        (tmp_path / "set.csv").write_text("\n".join(["file,time", *rows]))
+        path = tmp_path / "head.safetensors"
+        assert cli("rebuild", "head", tmp_path / "set.csv", "-o", path, "--force").code == 0
+        probabilities = estimate(read_photo(timed / "e8.png"), load_head(path)).probabilities
+        return probabilities[8] / probabilities[16]
+
+    assert morning_odds(lambda hour: hour) > 2 * morning_odds(lambda hour: -hour % 24)
 
 
 @pytest.mark.weights
