@@ -5,13 +5,13 @@ import functools
 import torch
 from torch import Tensor
 
-_LEVEL, _TILE_HEIGHT = 0.007, 257
+_LEVEL, _TILE_HEIGHT = 0.0095, 257
 
 
 @functools.lru_cache(maxsize=1)
 def _tile(width: int, seed: int, device: torch.device) -> Tensor:
     noise = torch.randn(4, _TILE_HEIGHT, width, generator=torch.Generator().manual_seed(seed))
-    return (_LEVEL * (0.6 * noise[:1] + 0.8 * noise[1:])).to(device)
+    return (_LEVEL * (0.7 * noise[:1] + 0.7 * noise[1:])).to(device)
 
 
 def grain(top: int, rows: Tensor, seed: int) -> Tensor:

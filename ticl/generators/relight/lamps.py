@@ -10,12 +10,12 @@ from ticl.generators.relight.filters import Array, blur, distance_from, luma, ra
 
 Regions = Mapping[str, Array]
 
-_WINDOW_COLOURS = np.array([[1, 0.76, 0.42], [1, 0.84, 0.56], [1, 0.68, 0.34], [1, 0.88, 0.66]], np.float32)
-_BULB_COLOUR, _GLARE_COLOUR = np.array([[1, 0.93, 0.75], [1, 0.76, 0.42]], np.float32)
-_STREET_COLOUR, _ROOM_COLOUR = np.array([[0.84, 0.82, 0.68], [0.56, 0.46, 0.34]], np.float32)
+_WINDOW_COLOURS = np.array([[1, 0.82, 0.5], [1, 0.9, 0.64], [1, 0.75, 0.42], [0.98, 0.95, 0.76]], np.float32)
+_BULB_COLOUR, _GLARE_COLOUR = np.array([[1, 0.98, 0.88], [0.95, 0.84, 0.54]], np.float32)
+_STREET_COLOUR, _ROOM_COLOUR = np.array([[0.85, 0.83, 0.58], [0.56, 0.46, 0.34]], np.float32)
 _WALL_COLOUR = np.array([1, 0.96, 0.92], np.float32)
-_POOL_COLOUR = np.array([1, 0.83, 0.52], np.float32)
-_CITY_COLOURS = np.array([[1, 0.78, 0.45], [1, 0.9, 0.68], [1, 0.66, 0.3], [0.85, 0.95, 1]], np.float32)
+_POOL_COLOUR = np.array([1, 0.86, 0.48], np.float32)
+_CITY_COLOURS = np.array([[1, 0.86, 0.56], [1, 0.97, 0.8], [1, 0.74, 0.38], [0.86, 1, 1]], np.float32)
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Artificial:
     glow: Array  # is scattered by air, water and the lens
 
 
-def _place_lamps(regions: Regions, sky: Array, unit: float) -> list[tuple[int, int]]:
+def _place_lamps(image: Array, regions: Regions, sky: Array, unit: float) -> list[tuple[int, int]]:
     """Rows and columns of a few lamps, on walls just above where they meet the ground."""
     scale, ground = 8 * unit, 1 - sky
     walls = blur(shrink((regions["facade"] + regions["window"]) * ground, scale), 1)
@@ -35,6 +35,7 @@ def _place_lamps(regions: Regions, sky: Array, unit: float) -> list[tuple[int, i
     below = np.concatenate([floor[8:], np.zeros_like(floor[:8])])
     clear_of_people = ramp(blur(shrink(regions["person"], scale), 2), 0.15, 0.03)
     fitness = ramp(blur(walls, 1.5), 0.7, 0.9) * below * clear_of_people
+    fitness *= ramp(shrink(luma(image), scale), 0.12, 0.25)  # not in mid-air in a doorway
     rows, columns = fitness.shape
     y, x = np.ogrid[:rows, :columns]
     places = []
@@ -60,7 +61,7 @@ def _lamp_heads(
     places: Sequence[tuple[int, int]], shape: tuple[int, ...], unit: float
 ) -> tuple[Array, Array]:
     """The lamps themselves, and their glare."""
-    bulbs = np.minimum(2.5 * _falloff(places, shape, 3.2 * unit) ** 2, 1.2)
+    bulbs = np.minimum(2.5 * _falloff(places, shape, 3.8 * unit) ** 2, 1.2)
     glare = 0.4 * _falloff(places, shape, 13 * unit) + 0.08 * _falloff(places, shape, 55 * unit)
     return bulbs[..., None] * _BULB_COLOUR, glare[..., None] * _GLARE_COLOUR
 
@@ -156,7 +157,7 @@ def _city_lights(image: Array, town: Array, unit: float, random: np.random.Gener
     grain = ramp(grain / typical, 0.6, 2.2)
     on = cells(3, 6) * (0.5 + 0.5 * cells(6, 24)) > 0.52
     colours = _CITY_COLOURS[(cells(12, 20) * 4).astype(int)]
-    return colours * (grain * on * (cells(6, 12) < town) * (0.7 + 0.9 * cells(3, 6) ** 2))[..., None]
+    return colours * (grain * on * (cells(6, 12) < town) * (0.8 + 0.9 * cells(3, 6) ** 2))[..., None]
 
 
 def _distant_lamps(
@@ -169,7 +170,7 @@ def _distant_lamps(
         random.random(count) < district[rows, columns] * ramp(blur(luma(image), 2), 0.1, 0.4)[rows, columns]
     )
     points = np.zeros_like(image)
-    power = kept * unit**2 * (6 + 32 * random.random(count) ** 6)
+    power = kept * unit**2 * (8 + 36 * random.random(count) ** 6)
     points[rows, columns] = _CITY_COLOURS[random.integers(4, size=count)] * power[:, None]
     return np.minimum(blur(points, max(0.5, 1.1 * unit)), 1.1), 1.6 * blur(points, 4 * unit) + 4 * blur(
         points, 14 * unit
@@ -205,7 +206,7 @@ def light_town(
     random = np.random.default_rng(seed)
     solid = inhabited * ramp(blur(sky, 2), 0.2, 0.02)
     far_view = float(ramp(np.average(regions["town"], weights=1.001 - sky), 0.05, 0.15))
-    places = _place_lamps(regions, sky, unit) if far_view < 0.5 < urban else []
+    places = _place_lamps(image, regions, sky, unit) if far_view < 0.5 < urban else []
     lamplight = inhabited * (1 - 0.2 * far_view) * _street_light(regions, sky, places, unit)
     # Walls in daylight are bluish from the sky, which no lamp would put there.
     weights = ((regions["facade"] + regions["street"]) * (1 - sky) * luma(image) ** 2)[::4, ::4] + 1e-6

@@ -184,7 +184,7 @@ def analyse(picture: Tensor, reading: Reading, setting: Setting, lights: bool, s
         * blur(built + regions["street"] + regions["thing"], 8 * unit),
         colour,
         min(np.quantile(brightness[::4, ::4], 0.01), 0.7 * luma(colour)),
-        inhabited * lights * ramp(built_share, 0.15, 0.65),
+        inhabited * lights * ramp(built_share, 0.12, 0.5),
         indoors,
     )
     return Scene(

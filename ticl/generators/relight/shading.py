@@ -95,7 +95,7 @@ def light(look: Look, fields: Fields) -> Lighting:
         cloud=cloud,
         lights=look.windows * fields.lights + look.bloom * fields.glow,
         black=black,
-        tone=look.tone,
+        tone=look.tone - 0.55 * fields.urban * look.stars,  # lamplight is flatter than moonlight
         rolloff=(exposure * look.ambient[:, 1:2] - 1).clamp(min=0),
         twilight=look.twilight,
         amount=look.amount,
