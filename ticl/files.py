@@ -18,8 +18,11 @@ def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a hidden name with the same suffix, and rename it to `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".ticl-{uuid.uuid4().hex}{path.suffix}")
+    temporary.touch()
+    usual_mode = temporary.stat().st_mode
     try:
         yield temporary
+        temporary.chmod(usual_mode)  # safetensors makes its files readable by their owner alone
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)

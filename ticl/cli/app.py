@@ -1,5 +1,7 @@
 """What all commands share: consoles, progress bars and one-line errors."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -48,6 +50,9 @@ def describe(error: TiclError | OSError) -> str:
 def run(app: typer.Typer) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # arrows and accents in an ASCII locale
+    # Importing torch makes a million objects that never die. Scanning them, then and at exit, takes seconds.
+    gc.set_threshold(50_000, 50)
+    atexit.register(gc.freeze)
     try:
         app()
     except (TiclError, OSError) as error:

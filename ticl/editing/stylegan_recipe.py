@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import ClassVar, Protocol
 
 import torch
-from open_clip import OPENAI_IMAGENET_TEMPLATES
 from torch import Tensor
 
 from ticl.editing.guide import Guide
@@ -76,7 +75,7 @@ def table_11(generator: str, target: Light) -> Plan:
 
 @functools.cache
 def _period_embedding(clip: Clip, period: str) -> Tensor:
-    return clip.embed_concept([template(period) for template in OPENAI_IMAGENET_TEMPLATES])
+    return clip.embed_templated(period)
 
 
 @dataclass(frozen=True)

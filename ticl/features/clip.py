@@ -83,6 +83,10 @@ class Clip(nn.Module):
         """The mean of unit embeddings of several wordings of one idea, [dim]."""
         return F.normalize(self.embed_texts(texts), dim=-1).mean(dim=0)
 
+    def embed_templated(self, text: str) -> Tensor:
+        """`embed_concept` over CLIP's ImageNet templates, as the published directional loss has it."""
+        return self.embed_concept([template(text) for template in open_clip.OPENAI_IMAGENET_TEMPLATES])
+
 
 def load_clip(backbone: str, device: torch.device, preprocessing: str = "clip") -> Clip:
     """A name from `CLIP_FILES`, or the path of an OpenAI-style ViT in open_clip's safetensors layout."""

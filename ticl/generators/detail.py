@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ticl.generators.base import Painter
+from ticl.generators.strips import enlarge_rows
 
 _FLOOR = 0.02  # keeps gains finite in black
 _MAX_GAIN = 2.5  # more would amplify shadow noise; the offset adds the rest
@@ -102,14 +103,8 @@ class _TransformField:
     full_height: int
 
     def __call__(self, rows: Tensor, first: int) -> Tensor:
-        field = self.field.to(rows.device)
-        count, width, height = rows.shape[2], rows.shape[3], field.shape[2]
-        centres = torch.arange(first, first + count, device=rows.device) + 0.5
-        position = (centres * (height / self.full_height) - 0.5).clamp(0, height - 1)
-        above = position.long()
-        below = (above + 1).clamp(max=height - 1)
-        strip = field[:, :, above].lerp(field[:, :, below], (position - above)[:, None])
-        strip = F.interpolate(strip, (count, width), mode="bilinear")
+        size = (self.full_height, rows.shape[3])
+        strip = enlarge_rows(self.field.to(rows.device), first, rows.shape[2], size)
         return _transform(rows, strip[:, :9], strip[:, 9:]).clamp_(0, 1)
 
 

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from ticl.catalogue import MODELS
 from ticl.errors import TiclError, require
+from ticl.ops.resize import resize
 
 # The ReLUs that LPIPS compares, as indices into torchvision's `features`.
 _LPIPS_LAYERS = {"alex": (1, 4, 7, 9, 11), "vgg": (3, 8, 15, 22, 29)}
@@ -69,7 +70,7 @@ class DinoDistance(PerceptualDistance):
         self.dino = dino
 
     def embed(self, images: Tensor) -> Tensor:
-        _, patches = self.dino(F.interpolate(images, (224, 224), mode="bilinear", antialias=True))
+        _, patches = self.dino(resize(images, 224, 224))
         return F.normalize(patches, dim=1).flatten(1) / (2 * patches.shape[2] * patches.shape[3]) ** 0.5
 
 

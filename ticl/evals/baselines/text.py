@@ -1,6 +1,5 @@
 """The text side of the baselines' directional losses."""
 
-from open_clip import OPENAI_IMAGENET_TEMPLATES
 from torch import Tensor
 
 from ticl.features.clip import Clip
@@ -9,8 +8,6 @@ from ticl.sun import Light
 
 def text_direction(clip: Clip, source_prompt: str, prompt: str, light: Light) -> Tensor:
     """Target minus source, each averaged over CLIP's ImageNet templates, [D]."""
-    source, target = (
-        clip.embed_concept([template(text) for template in OPENAI_IMAGENET_TEMPLATES])
-        for text in (source_prompt, prompt.replace("{period}", light.period))
+    return clip.embed_templated(prompt.replace("{period}", light.period)) - clip.embed_templated(
+        source_prompt
     )
-    return target - source
