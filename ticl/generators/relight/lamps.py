@@ -39,10 +39,10 @@ def _place_lamps(image: Array, regions: Regions, sky: Array, unit: float) -> lis
     rows, columns = fitness.shape
     y, x = np.ogrid[:rows, :columns]
     places = []
-    while fitness.max() > 0.2:
+    while fitness.max() > 0.12:
         row, column = np.unravel_index(fitness.argmax(), fitness.shape)
         places.append((int((row + 0.5) * len(sky) / rows), int((column + 0.5) * sky.shape[1] / columns)))
-        fitness[np.hypot(y - row, x - column) < 22] = 0
+        fitness[np.hypot(y - row, x - column) < 17] = 0
     return places
 
 
@@ -221,5 +221,5 @@ def light_town(
     bulbs, glare = _lamp_heads(places, sky.shape, unit)
     far_bulbs, far_glare = _distant_lamps(image, district, unit, random)
     emitted = windows * solid[..., None] + bulbs + far_bulbs
-    air = 0.04 * blur(lamplight * (1 - sky)[..., None], 70 * unit)
+    air = 0.05 * blur(lamplight * (1 - sky)[..., None], 70 * unit) + 0.014 * urban
     return Artificial(lamplight, emitted, _glow_of(emitted, water, unit) + glare + far_glare + air)

@@ -67,9 +67,10 @@ def _sky(look: Look, fields: Fields) -> tuple[Tensor, Tensor]:
 
 def light(look: Look, fields: Fields) -> Lighting:
     level = _mix(fields.ground_colour) + 0.01
-    black = fields.veil * look.twilight * (0.45 + 0.15 * look.lamps)
+    # Daytime haze goes with the sun, except where street lamps light it again.
+    black = 0.55 * fields.veil * look.twilight * (1 - fields.urban * look.lamps)
     balance = (level / (fields.ground_colour + 0.01)).clamp(0.6, 1.6) ** look.cast
-    exposure = ((_TYPICAL_GROUND / (level - black)) ** 0.8).clamp(look.floor, look.lift) ** look.twilight
+    exposure = ((_TYPICAL_GROUND / (level - black)) ** 0.9).clamp(look.floor, look.lift) ** look.twilight
     even = exposure * balance * (-look.flatten * fields.relief).exp().clamp(max=1.25)
     sky, cloud = _sky(look, fields)
 
