@@ -40,12 +40,12 @@ def main(word: str = "") -> None:
         folder = Path(name)
         night = ["--target", "22:00", "--force", "-o", folder / "out.jpg"]
         cases = {
+            "`--help`": (0.3, ["--help"]),  # first, as a child's peak memory starts at this process's
             "0.3 MP": (0.3, night),
             "12 MP": (12, night),
             "12 MP, `--steps 0`": (12, [*night, "--steps", 0]),
             "100 MP": (100, night),
             "12 MP, `--sweep 05:00-23:00` to MP4": (12, ["--sweep", "05:00-23:00", "-o", folder / "day.mp4"]),
-            "`--help`": (0.3, ["--help"]),
         }
         for case, (megapixels, options) in cases.items():
             if word in case:

@@ -212,7 +212,7 @@ def light_town(
     weights = ((regions["facade"] + regions["street"]) * (1 - sky) * luma(image) ** 2)[::4, ::4] + 1e-6
     cast = np.einsum("hwc,hw->c", image[::4, ::4] + 0.01, weights)
     lamplight *= np.minimum(1, _WALL_COLOUR * cast[0] / cast)
-    town = ramp(regions["town"], 0.25, 0.6) * ramp(urban, 0.1, 0.5)
+    town = ramp(regions["town"] - regions["plant"], 0.25, 0.6) * ramp(urban, 0.1, 0.5)
     windows = _lit_windows(image, regions, glazing, unit, random) + _city_lights(image, town, unit, random)
     district = (
         (regions["town"] + 0.7 * regions["street"] + 0.25 * regions["facade"]) * solid * far_view * urban

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -12,7 +11,6 @@ from ticl.generators.relight import lamps
 from ticl.generators.relight.filters import (
     Array,
     blur,
-    distance_from,
     length_unit,
     luma,
     ramp,
@@ -22,6 +20,7 @@ from ticl.generators.relight.filters import (
 )
 from ticl.generators.relight.matte import find_matte
 from ticl.generators.relight.regions import REGIONS, Reading
+from ticl.generators.relight.surfaces import sky_mirror, surface_shares
 
 CLOUD_CHANNELS = (0.7, 0.3, 0.0)  # red tells cloud from blue sky
 
@@ -108,29 +107,6 @@ def _sun_column(clear: Array, sky: Array, horizon: float) -> float:
     return float(np.clip(peak, 0.12, 0.88))
 
 
-def _regions(image: Array, shares: Array, sky: Array, unit: float) -> dict[str, Array]:
-    """Shares of the ground's regions per pixel, continued under the sky so that light reaches the skyline."""
-    ground = np.stack([cv2.medianBlur(share, 3) for share in shares[1:]], axis=-1) + 1e-3
-    ground[..., REGIONS.index("roof") - 1] *= 3  # the probe takes most roofs for part of the facade
-    weight = (1 - resize(sky, shares.shape[1:]))[..., None] + 1e-3
-    ground = ground * weight + 0.05 * blur(ground * weight, 1.5)
-    snapped = snap(ground / ground.sum(axis=-1, keepdims=True), image, 16 * unit) ** 1.5
-    return dict(zip(REGIONS[1:], snapped / (snapped.sum(axis=0) + 1e-4), strict=True))
-
-
-def _mirror(
-    brightness: Array, water: Array, land: Array, sky: Array, clear: Array, unit: float
-) -> tuple[Array, Array]:
-    """Water reflects the sky, and far land fades into it; both change colour with the sky, not the ground."""
-    wet = brightness[::4, ::4][water[::4, ::4] > 0.5]
-    water_gain = 0.75 / max(0.35, float(np.quantile(wet, 0.9))) if wet.size else 1.0
-    near_sky = ramp(distance_from(sky > 0.5), 130 * unit, 0)
-    faded = ramp(brightness / (clear + 0.1), 0.35, 1.0) * near_sky * land
-    haze = 0.5 * blur(faded, 2 * unit)
-    mirror = np.maximum(0.9 * water, haze)
-    return mirror, (water * water_gain + haze * 0.68 / (clear + 0.1)) / (water + haze + 1e-4)
-
-
 def analyse(picture: Tensor, reading: Reading, setting: Setting, lights: bool, seed: int) -> Scene:
     """`picture` is [1, 3, h, w] on the CPU. Without `lights`, nothing is added that was not there."""
     image = np.ascontiguousarray(picture[0].permute(1, 2, 0).numpy())
@@ -144,15 +120,15 @@ def analyse(picture: Tensor, reading: Reading, setting: Setting, lights: bool, s
     sky = matte.share(image)
     ground = (image - sky[..., None] * matte.spill).clip(0, 1)
     brightness, clear = luma(ground), _clear_sky(image, sky)
-    regions = _regions(ground, reading.shares, sky, unit)
+    regions = surface_shares(ground, reading.shares, sky, unit)
     colour = np.einsum("hwc,hw->c", ground, 1.001 - sky) / (1.001 - sky).sum()
 
     y, x = np.linspace(0, 1, height, dtype=np.float32)[:, None], np.linspace(0, 1, width, dtype=np.float32)
     altitude = np.abs(y - matte.horizon) / max(matte.horizon, 0.45) + 0 * x
     sunward = np.exp(-(((x - _sun_column(clear, sky, matte.horizon)) / 0.4) ** 2) - altitude / 0.36)
     water = ramp(regions["water"], 0.2, 0.8)
-    mirror, mirror_gain = _mirror(
-        brightness, water, regions["land"] + regions["water"] + regions["town"] / 2, sky, clear, unit
+    mirror, mirror_gain = sky_mirror(
+        brightness, water, regions["land"] + regions["water"] + regions["town"], sky, clear, unit
     )
     broad = snap(brightness, ground, 24 * unit, 0.1)[0]
 
@@ -177,7 +153,7 @@ def analyse(picture: Tensor, reading: Reading, setting: Setting, lights: bool, s
         mirror,
         mirror_gain,
         np.log((broad + 0.05) / (luma(colour) + 0.05)),
-        artificial.lamplight * (1 - mirror)[..., None],
+        artificial.lamplight * (1 - 1.7 * mirror).clip(0)[..., None],
         artificial.emitted,
         artificial.glow,
         ramp(blur(brightness, 2 * unit), 0.2, 0.6)

@@ -1,0 +1,45 @@
+"""The ground's regions pixel by pixel, and which of them show the sky's colour."""
+
+import cv2
+import numpy as np
+
+from ticl.generators.relight.filters import Array, blur, difference, distance_from, fill, ramp, resize, snap
+from ticl.generators.relight.regions import REGIONS
+
+
+def surface_shares(image: Array, shares: Array, sky: Array, unit: float) -> dict[str, Array]:
+    """Shares of the ground's regions per pixel, continued under the sky so that light reaches the skyline."""
+    ground = np.stack([cv2.medianBlur(share, 3) for share in shares[1:]], axis=-1) + 1e-3
+    ground[..., REGIONS.index("roof") - 1] *= 3  # the probe takes most roofs for part of the facade
+    weight = (1 - resize(sky, shares.shape[1:]))[..., None] + 1e-3
+    ground = ground * weight + 0.05 * blur(ground * weight, 1.5)
+    snapped = snap(ground / ground.sum(axis=-1, keepdims=True), image, 16 * unit) ** 1.5
+    regions = dict(zip(REGIONS[1:], snapped / (snapped.sum(axis=0) + 1e-4), strict=True))
+    _flood(regions, image, sky, unit)
+    return regions
+
+
+def _flood(regions: dict[str, Array], image: Array, sky: Array, unit: float) -> None:
+    """The probe draws objects a patch too fat. Give their rim back to the water, or lamps would light it."""
+    wet = (regions["water"] > 0.7) & (sky < 0.1)
+    if not wet.any():
+        return
+    calm = ramp(blur(difference(image, blur(image, 2 * unit)), unit), 0.06, 0.025)
+    alike = ramp(difference(image, fill(image, wet)), 0.2, 0.08)
+    rim = calm * alike * ramp(distance_from(wet), 110 * unit, 60 * unit)
+    for name in ("facade", "roof", "window", "thing", "plant"):
+        regions["water"] += rim * regions[name]
+        regions[name] *= 1 - rim
+
+
+def sky_mirror(
+    brightness: Array, water: Array, land: Array, sky: Array, clear: Array, unit: float
+) -> tuple[Array, Array]:
+    """Water reflects the sky, and far land fades into it; both change colour with the sky, not the ground."""
+    wet = brightness[::4, ::4][water[::4, ::4] > 0.5]
+    water_gain = 0.75 / max(0.35, float(np.quantile(wet, 0.9))) if wet.size else 1.0
+    near_sky = ramp(distance_from(sky > 0.5), 130 * unit, 0)
+    faded = ramp(brightness / (clear + 0.1), 0.35, 1.0) * near_sky * land
+    haze = 0.5 * blur(faded, 2 * unit)
+    mirror = np.maximum(0.9 * water, haze)
+    return mirror, (water * water_gain + haze * 0.68 / (clear + 0.1)) / (water + haze + 1e-4)
