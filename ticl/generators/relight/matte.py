@@ -81,7 +81,8 @@ def _haze(image: Array, sky: NDArray[np.bool_], plate: Array) -> Array:
     skyline = grow(sky, 1) & ~sky
     edgeless = blur(skyline * (edge < 0.035), 8 * unit) > 0.5 * blur(skyline, 8 * unit)
     near = ramp(distance_from(skyline & edgeless), 110 * unit, 15 * unit)
-    return near * ramp(difference(smooth, plate), 0.22, 0.02)
+    daylit = ramp(luma(plate), 0.22, 0.32)  # at night everything is the colour of the sky
+    return near * daylit * ramp(difference(smooth, plate), 0.22, 0.02)
 
 
 def find_matte(image: Array, rough: Array, porous: Array) -> Matte:
