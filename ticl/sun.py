@@ -110,6 +110,11 @@ def light_at(hours: float, date: dt.date, place: Place, utc_offset: float) -> Li
     return Light(90 - zenith, azimuth < 180)
 
 
+def season_index(month: int, latitude: float) -> int:
+    """0 for winter to 3 for autumn. Meteorological: the northern winter is December to February."""
+    return (month + 6 * (latitude < 0)) % 12 // 3
+
+
 def parse_target(text: str) -> Target:
     name = " ".join(text.lower().replace("-", " ").replace("_", " ").split())
     if name in _NAMED_HOURS:

@@ -4,7 +4,6 @@ import functools
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -20,7 +19,7 @@ from ticl.features.clip import Clip
 from ticl.features.dino import Dino, load_dino
 from ticl.generators.base import Painter
 from ticl.generators.relight.generator import Relight, painter
-from ticl.generators.relight.look import look_between
+from ticl.generators.relight.look import key_weights, look_between
 from ticl.generators.relight.regions import load_region_model
 from ticl.generators.relight.scene import Scene, Setting, analyse
 from ticl.images.photo import Photo
@@ -160,10 +159,8 @@ class RelightEditor:
         count = len(keys)
         tuned = self._tune([scene] * count, features.expand(count, -1), [source] * count, keys, on_step)[-1]
         for light in lights:
-            weights = [
-                np.interp(light.elevation, (*_KEY_ELEVATIONS, 16), row) for row in np.eye(count + 1)[:count]
-            ]
-            parameters = tuned.new_tensor([weights]) @ tuned
+            weights = key_weights(light, (*_KEY_ELEVATIONS, 16))[:count]  # θ is 0 from 16° up
+            parameters = tuned.new_tensor(weights)[None] @ tuned
             yield painter(scene, look_between(source, light), parameters, photo.size, self.settings.seed)
 
 

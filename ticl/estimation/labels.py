@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ticl.clock import class_of, format_clock
 from ticl.features.datasets import Dataset, Sample
+from ticl.sun import season_index
 from ticl.tables.cells import MONTHS
 
 _SEASONS = ("winter", "spring", "summer", "autumn")
@@ -62,5 +63,4 @@ class Labels:
             return 0
         if self.kind != "season-hour":
             return sample.date.month - 1
-        southern = sample.place is not None and sample.place.latitude < 0
-        return (sample.date.month + 6 * southern) % 12 // 3
+        return season_index(sample.date.month, sample.place.latitude if sample.place else 0)

@@ -66,9 +66,9 @@ def judge_editor(
 
     rows = {"plain tint": [plain_tint(tensor(day)) for day in days]}
     variants = {f"{settings.method} --steps 0": replace(settings, steps=0)}
-    for name, variant in (
-        variants if settings.steps == 0 else variants | {settings.method: settings}
-    ).items():
+    if settings.steps != 0:
+        variants[settings.method] = settings
+    for name, variant in variants.items():
         editor, rows[name] = load_editor(variant), []
         edits = edit_in_batches(editor, (Request(day, Light.at(_NIGHT)) for day in days))
         for photo, edit in zip(days, edits, strict=True):

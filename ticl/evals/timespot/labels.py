@@ -8,7 +8,7 @@ from ticl.evals.timespot import atlas
 from ticl.evals.timespot.fields import CLASSES, CLIMATES, LATITUDE, LONGITUDE, TIME, Values, as_text
 from ticl.evals.timespot.records import check_output, image_name, write_records
 from ticl.features.datasets import read_dataset
-from ticl.sun import Light, Place, light_at
+from ticl.sun import Light, Place, light_at, season_index
 from ticl.tables.cells import MONTHS
 
 _TWILIGHT_DEGREES = 6  # civil twilight below the horizon, and the golden hour above it
@@ -16,8 +16,7 @@ _MIDDAY_HOURS = 1.5  # either side of solar noon
 
 
 def season_of(month: str, latitude: float) -> str:
-    """Meteorological: the northern winter is December to February."""
-    return CLASSES["season"][(MONTHS.index(month) + 1 + 6 * (latitude < 0)) % 12 // 3]
+    return CLASSES["season"][season_index(MONTHS.index(month) + 1, latitude)]
 
 
 def middle_of(month: str) -> dt.date:

@@ -1,6 +1,7 @@
 """The look of an edit: the prior for its light, and the bounded changes that the optimiser may make."""
 
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -62,9 +63,13 @@ class Look:
     lift: Tensor  # how far a dark source may be brightened
 
 
+def key_weights(light: Light, elevations: Sequence[float]) -> np.ndarray:
+    """How much each of the rising `elevations` counts when interpolating between them."""
+    return np.array([np.interp(light.elevation, elevations, row) for row in np.eye(len(elevations))])
+
+
 def _prior(light: Light) -> dict[str, np.ndarray]:
-    elevations = [key["elevation"] for key in _KEYS]
-    weights = np.array([np.interp(light.elevation, elevations, row) for row in np.eye(len(_KEYS))])
+    weights = key_weights(light, [key["elevation"] for key in _KEYS])
     values = {
         name: np.atleast_1d(weights @ [key[name] for key in _KEYS])
         for name in _KEYS[0]
