@@ -12,13 +12,13 @@ import numpy as np
 import torch
 
 import ticl
-from ticl.editing.options import read_options
 from ticl.editing.output import paint_photo
-from ticl.editing.plan import plan_edits
 from ticl.images.photo import Photo
 from ticl.images.read import read_photo, read_preview
 from ticl.images.write import write_photo
 from ticl.sun import parse_target
+from ticl.workflow.options import read_options
+from ticl.workflow.plan import plan_edits
 
 SIZES = {"0.3 MP": (640, 480), "12 MP": (4000, 3000), "100 MP": (12000, 8400)}
 

@@ -11,21 +11,21 @@ from typing import TYPE_CHECKING, Any, overload
 from numpy.typing import NDArray
 from PIL import Image
 
-from ticl.editing.batch import editor_for, run_plan
-from ticl.editing.options import changed, read_options, refuse
-from ticl.editing.outcome import Outcome
-from ticl.editing.plan import empty_plan, plan_edits
-from ticl.editing.typed import parse_seeds, parse_span
 from ticl.errors import TiclError
 from ticl.images.convert import Picture, as_photo, like
 from ticl.images.mask import fit_mask
 from ticl.images.photo import Photo
 from ticl.sun import parse_target
+from ticl.workflow.options import changed, read_options, refuse
+from ticl.workflow.outcome import Outcome
+from ticl.workflow.parsing import parse_seeds, parse_span
+from ticl.workflow.plan import empty_plan, plan_edits
+from ticl.workflow.run import editor_for, run_plan
 
 if TYPE_CHECKING:
-    from ticl.editing.sweep import Sweep
     from ticl.estimation.estimate import Estimate
     from ticl.estimation.head import Head
+    from ticl.workflow.sweep import Sweep
 
 _FILE_OPTIONS = (
     "save_latent", "compare", "progress_strip", "format", "quality", "keep_gps", "keep_thumbnail", "force",
@@ -55,8 +55,8 @@ def edit(image: Picture, target: str | dt.time, **options: Any) -> Image.Image |
 
     from ticl.editing.batching import edit_in_batches
     from ticl.editing.editor import Request
-    from ticl.editing.finish import saved_latent
     from ticl.editing.output import deliver
+    from ticl.workflow.save import saved_latent
 
     (result,) = edit_in_batches(
         editor_for(settings), [Request(photo, light, saved_latent(run.latent, settings))]
@@ -90,7 +90,7 @@ def sweep(
     **options: Any,
 ) -> "Sweep":
     """Write the photo through a span such as "05:00-23:00" as .mp4, .gif, .html or a folder of frames."""
-    from ticl.editing.sweep import run_sweep
+    from ticl.workflow.sweep import run_sweep
 
     return run_sweep(Path(photo), parse_span(span), output, *read_options(options), frames, fps, size)
 

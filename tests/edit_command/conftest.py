@@ -41,7 +41,8 @@ class Dimmer:
 @pytest.fixture
 def editor(tiny_models, monkeypatch, tmp_path):
     """Records the settings of each load and every request. The test runs in an empty folder."""
-    from ticl.editing import batch, methods
+    from ticl.editing import methods
+    from ticl.workflow import run as batch
 
     log = SimpleNamespace(loads=[], requests=[])
 

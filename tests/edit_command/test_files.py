@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from ticl.editing.batch import editor_for
+from ticl.workflow.run import editor_for
 
 NIGHT = ("edit", "--target", "22:00")
 

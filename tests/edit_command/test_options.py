@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ticl.editing.options import OPTION_NAMES, flag
-from ticl.editing.outcome import remark_on_miss
 from ticl.editing.settings import EditSettings
-from ticl.editing.typed import parse_date, parse_seeds, parse_span
 from ticl.errors import TiclError
 from ticl.images.read import read_header
 from ticl.sun import Light
+from ticl.workflow.options import OPTION_NAMES, flag
+from ticl.workflow.outcome import remark_on_miss
+from ticl.workflow.parsing import parse_date, parse_seeds, parse_span
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_mistakes_get_one_line_and_load_nothing(cli, editor, photo, arguments, m
 
 
 def test_planning_and_the_package_import_no_torch():
-    code = "import sys, ticl; assert 'numpy' not in sys.modules; import ticl.cli.edit, ticl.editing.sweep; "
+    code = "import sys, ticl; assert 'numpy' not in sys.modules; import ticl.cli.edit, ticl.workflow.sweep; "
     subprocess.run([sys.executable, "-c", code + "ticl.edit; assert 'torch' not in sys.modules"], check=True)
 
 

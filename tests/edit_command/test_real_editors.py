@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ticl.editing.batch import editor_for
 from ticl.images.read import read_photo
+from ticl.workflow.run import editor_for
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,6 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from ticl.editing.editor import Request
-from ticl.editing.latents import load_latent, save_latent
 from ticl.editing.loop import Schedule
 from ticl.editing.methods import load_editor
 from ticl.editing.objective import Weights
@@ -20,6 +19,7 @@ from ticl.generators.stylegan.network import StyleGan
 from ticl.images.photo import Photo
 from ticl.losses.scene import edges, structure_loss
 from ticl.sun import Light
+from ticl.workflow.latents import load_latent, save_latent
 
 NOON, SUNSET, NIGHT = map(Light.at, (12, 19, 22))
 

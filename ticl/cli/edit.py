@@ -15,8 +15,8 @@ from ticl.cli.app import err, new_app, out, progress_bar, run
 from ticl.errors import TiclError
 
 if TYPE_CHECKING:
-    from ticl.editing.plan import Plan
-    from ticl.editing.sweep import Sweep
+    from ticl.workflow.plan import Plan
+    from ticl.workflow.sweep import Sweep
 
 app = new_app()
 
@@ -115,9 +115,9 @@ def edit(
       ticl-edit --target sunset holiday/ -o evening/
       ticl-edit --sweep 05:00-23:00 photo.jpg -o day.mp4
     """
-    from ticl.editing.options import OPTION_NAMES, read_options, refuse
-    from ticl.editing.typed import parse_seeds, parse_span
     from ticl.sun import parse_target
+    from ticl.workflow.options import OPTION_NAMES, read_options, refuse
+    from ticl.workflow.parsing import parse_seeds, parse_span
 
     given = {name: value for name, value in context.params.items() if value is not None}
     chosen = read_options({name: given.get(name) for name in OPTION_NAMES} | {"lights": not no_lights})
@@ -128,7 +128,7 @@ def edit(
             raise TiclError("--sweep takes one photo, and -o with a .mp4, .gif or .html file or a folder")
         span = parse_span(sweep)
 
-        from ticl.editing.sweep import run_sweep
+        from ticl.workflow.sweep import run_sweep
 
         return _sweep(partial(run_sweep, Path(photos[0]), span, output, *chosen, frames, fps, size), as_json)
     refuse(given, ["frames", "fps", "size"], "without --sweep")
@@ -137,7 +137,7 @@ def edit(
     goal = parse_target("22:00" if target is None else target)
     drawn = [] if seeds is None else parse_seeds(seeds)
 
-    from ticl.editing.plan import plan_edits
+    from ticl.workflow.plan import plan_edits
 
     _edit(plan_edits(photos, drawn, goal, output or ("." if demo else None), *chosen), as_json)
 
@@ -172,7 +172,7 @@ def _bars() -> Iterator[Callable[[str, int, int], None]]:
 
 
 def _edit(plan: "Plan", as_json: bool) -> None:
-    from ticl.editing.batch import run_plan
+    from ticl.workflow.run import run_plan
 
     if plan.earlier_edits:
         err.print(f"leaving out {len(plan.earlier_edits)} edited before, such as {plan.earlier_edits[0]}")

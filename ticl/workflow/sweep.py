@@ -8,10 +8,6 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from ticl.clock import format_clock
-from ticl.editing.batch import editor_for
-from ticl.editing.options import RunOptions, changed, in_range, refuse
-from ticl.editing.plan import empty_plan, names_folder
-from ticl.editing.safety import Guard
 from ticl.editing.settings import EditSettings
 from ticl.errors import TiclError, require
 from ticl.images.animation import fade, write_gif, write_page, write_video
@@ -19,6 +15,10 @@ from ticl.images.mask import fit_mask
 from ticl.images.photo import Photo
 from ticl.images.read import read_preview
 from ticl.sun import Light, Target
+from ticl.workflow.options import RunOptions, changed, in_range, refuse
+from ticl.workflow.plan import empty_plan, names_folder
+from ticl.workflow.run import editor_for
+from ticl.workflow.safety import Guard
 
 if TYPE_CHECKING:
     from ticl.editing.editor import OnStep
@@ -73,8 +73,8 @@ def run_sweep(
     plan = empty_plan(span[0], settings, options)
     mask = None if plan.mask is None else fit_mask(plan.mask, photo.size)
 
-    from ticl.editing.finish import write_result
     from ticl.editing.output import paint_photo
+    from ticl.workflow.save import write_result
 
     editor = cast("RelightEditor", editor_for(settings))
 

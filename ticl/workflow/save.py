@@ -9,9 +9,7 @@ from torch import Tensor
 
 from ticl.editing.editor import Edit, Request
 from ticl.editing.guide import Guide
-from ticl.editing.outcome import Outcome, remark_on_miss
 from ticl.editing.output import deliver, to_pixels
-from ticl.editing.plan import Loaded, Plan
 from ticl.editing.settings import EditSettings
 from ticl.estimation.estimate import Estimate
 from ticl.features.backbones import PREVIEW_SIDE
@@ -20,6 +18,8 @@ from ticl.images.photo import Photo
 from ticl.images.sheet import contact_sheet
 from ticl.images.write import write_photo
 from ticl.sun import Light
+from ticl.workflow.outcome import Outcome, remark_on_miss
+from ticl.workflow.plan import Loaded, Plan
 
 COMPARE_SIDE = 2048
 STRIP_PICTURES = 8
@@ -34,7 +34,7 @@ def request_for(item: Loaded, settings: EditSettings) -> Request:
 def saved_latent(path: Path | None, settings: EditSettings) -> Tensor | None:
     if path is None:
         return None
-    from ticl.editing.latents import load_latent
+    from ticl.workflow.latents import load_latent
 
     return load_latent(path, _generator(settings))
 
@@ -95,7 +95,7 @@ def _save(item: Loaded, edit: Edit, result: Photo, plan: Plan) -> None:
         sheet = contact_sheet([row], ["source", *[""] * (len(row) - 2), plan.target.label])
         write_result(replace(result, pixels=sheet, alpha=None), files["steps"], item.mark, plan)
     if "latent" in files and edit.latent is not None:
-        from ticl.editing.latents import save_latent
+        from ticl.workflow.latents import save_latent
 
         save_latent(edit.latent, files["latent"], _generator(plan.settings))
 

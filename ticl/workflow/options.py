@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from ticl.editing.settings import EditSettings, Loss, Method, Perceptual, Recipe
-from ticl.editing.typed import parse_date
 from ticl.errors import TiclError
 from ticl.sun import ORDINARY_DAY, Light, Place, Target, parse_place
+from ticl.workflow.parsing import parse_date
 
 if TYPE_CHECKING:
     from ticl.images.convert import Picture

@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-from ticl.editing.outcome import Outcome
-from ticl.editing.plan import Job, Loaded, Plan
 from ticl.editing.settings import EditSettings
 from ticl.errors import TiclError
 from ticl.images.mask import fit_mask
 from ticl.images.read import read_photo
+from ticl.workflow.outcome import Outcome
+from ticl.workflow.plan import Job, Loaded, Plan
 
 if TYPE_CHECKING:
     from ticl.editing.editor import Editor, OnStep, Request
@@ -65,7 +65,7 @@ def _run_jobs(
     del failure  # by now it is the first photo, which must not stay in memory
 
     from ticl.editing.batching import edit_in_batches
-    from ticl.editing.finish import finish, request_for
+    from ticl.workflow.save import finish, request_for
 
     editing: deque[Loaded] = deque()
     saving: deque[tuple[Outcome, Future | None]] = deque()

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from ticl.editing.options import RunOptions
 from ticl.editing.settings import EditSettings
 from ticl.errors import TiclError
+from ticl.workflow.options import RunOptions
 
 
 class Guard:

@@ -9,9 +9,6 @@ from typing import Literal
 
 from numpy.typing import NDArray
 
-from ticl.editing.naming import distinct_names, folded, gather
-from ticl.editing.options import INVERSION_OPTIONS, RunOptions, changed, refuse
-from ticl.editing.safety import Guard
 from ticl.editing.settings import EditSettings
 from ticl.errors import TiclError
 from ticl.images.convert import as_photo
@@ -21,6 +18,9 @@ from ticl.images.mask import mask_of
 from ticl.images.photo import Photo
 from ticl.images.read import read_header, read_mark
 from ticl.sun import Light, Target
+from ticl.workflow.naming import distinct_names, folded, gather
+from ticl.workflow.options import INVERSION_OPTIONS, RunOptions, changed, refuse
+from ticl.workflow.safety import Guard
 
 MARK_VERSION = 1
 _NOT_IN_THE_PICTURE = {"device", "batch_size", "force", "compare", "progress_strip", "save_latent", "format"}
