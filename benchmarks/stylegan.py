@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ticl.editing.adam import gradient
+from ticl.editing.optimise.adam import gradient
 from ticl.editing.output import paint_photo
 from ticl.generators.detail import detail_painter
 from ticl.generators.stylegan.loading import load_stylegan, save_stylegan

@@ -11,7 +11,7 @@ from ticl.editing.editor import Request
 from ticl.editing.methods import load_guide
 from ticl.editing.output import to_pixels
 from ticl.editing.settings import EditSettings
-from ticl.editing.stylegan import load_editor
+from ticl.editing.stylegan.editor import load_editor
 from ticl.evals import judge
 from ticl.evals.cameras import find_pairs
 from ticl.features.datasets import read_dataset

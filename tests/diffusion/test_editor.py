@@ -13,9 +13,10 @@ import torch.nn.functional as F
 from PIL import Image
 
 from tests.loop.tape import record_tape
-from ticl.editing import diffusion, replay
+from ticl.editing.diffusion import editor as diffusion
 from ticl.editing.editor import Request
 from ticl.editing.methods import load_editor
+from ticl.editing.optimise import replay
 from ticl.editing.settings import EditSettings
 from ticl.generators.diffusion.backends import suitable_generator
 from ticl.generators.diffusion.finish import finish

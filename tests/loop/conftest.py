@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from tests.loop.tape import record_tape
-from ticl.editing import replay
+from ticl.editing.optimise import replay
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

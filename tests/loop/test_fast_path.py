@@ -12,12 +12,12 @@ from PIL import Image
 from tests.diffusion.tiny_turbo import write_sd_turbo
 from tests.loop.tape import TensorCores
 from ticl.api import demo_photo
-from ticl.editing import replay
-from ticl.editing.adam import gradient
 from ticl.editing.editor import Request
 from ticl.editing.guide import Guide
 from ticl.editing.methods import load_editor, load_guide
 from ticl.editing.objective import Weights
+from ticl.editing.optimise import replay
+from ticl.editing.optimise.adam import gradient
 from ticl.editing.settings import EditSettings
 from ticl.features.clip_vision import set_precision
 from ticl.generators.stylegan.loading import load_stylegan, save_stylegan
@@ -26,7 +26,9 @@ from ticl.images.photo import Photo
 from ticl.ops.switches import without
 from ticl.sun import Light
 
-pytestmark = pytest.mark.filterwarnings("error::ticl.editing.replay.NotRecorded", "error:using PyTorch")
+pytestmark = pytest.mark.filterwarnings(
+    "error::ticl.editing.optimise.replay.NotRecorded", "error:using PyTorch"
+)
 NIGHT = Light.at(22)
 # Lights that random networks are unlikely to see in a source, which would leave relight nothing to do.
 DUSK, DAWN = Light(-3.3, rising=False), Light(1.7, rising=True)
@@ -41,7 +43,7 @@ def photo(index):
 def editing(request, device, tiny_models, tmp_path, monkeypatch):
     """An editor, and a function from an index to a source for it."""
     monkeypatch.setattr(replay, "STEPS_TO_RECORD", 1)
-    monkeypatch.setattr("ticl.editing.relight._WORKING_PIXELS", 64 * 64)
+    monkeypatch.setattr("ticl.editing.relight.editor._WORKING_PIXELS", 64 * 64)
     kind, settings = request.param, EditSettings(device=str(device), steps=2)
     if kind == "relight":
         return load_editor(settings), photo

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from tests.loop.tape import record_tape
-from ticl.editing import replay
-from ticl.editing.loop import Schedule, optimise
-from ticl.editing.replay import GRAPHS_KEPT, recordings
+from ticl.editing.optimise import replay
+from ticl.editing.optimise.loop import Schedule, optimise
+from ticl.editing.optimise.replay import GRAPHS_KEPT, recordings
 from ticl.ops.switches import without
 
 SCHEDULE = Schedule(10, 0.1, ramp_up=0.2, ramp_down=0.3)

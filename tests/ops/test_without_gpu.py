@@ -34,5 +34,5 @@ def test_kernels_compile_for_a100_and_h100_without_spilling():
 
 
 def test_the_cpu_never_imports_triton():
-    code = "import sys, torch, ticl.editing.loop, ticl.ops.fir as f; f.blur(torch.ones(1, 1, 5, 5))"
+    code = "import sys, torch, ticl.editing.optimise.loop, ticl.ops.fir as f; f.blur(torch.ones(1, 1, 5, 5))"
     assert python("-c", f"{code}; print('triton' in sys.modules)") == "False\n"

@@ -7,12 +7,12 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from ticl.editing.editor import Request
-from ticl.editing.loop import Schedule
 from ticl.editing.methods import load_editor
 from ticl.editing.objective import Weights
+from ticl.editing.optimise.loop import Schedule
 from ticl.editing.output import deliver, to_pixels
 from ticl.editing.settings import EditSettings
-from ticl.editing.stylegan_recipe import table_11
+from ticl.editing.stylegan.recipe import table_11
 from ticl.errors import TiclError
 from ticl.generators.stylegan.loading import save_stylegan
 from ticl.generators.stylegan.network import StyleGan
@@ -85,7 +85,7 @@ def test_the_first_directional_gradient_is_of_ordinary_size(editor, monkeypatch)
         return start
 
     torch.manual_seed(0)
-    monkeypatch.setattr("ticl.editing.stylegan_recipe.optimise", measure)
+    monkeypatch.setattr("ticl.editing.stylegan.recipe.optimise", measure)
     editor(recipe="paper", loss="directional", l2_weight=0.0).edit([Request(0, SUNSET)])
     *first, later = sizes
     assert all(later / 10 < size < later * 10 for size in first)

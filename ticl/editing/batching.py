@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 from ticl.editing.editor import Edit, Editor, OnStep, Request
-from ticl.editing.replay import RECORDERS, forget_recordings
+from ticl.editing.optimise.replay import RECORDERS, forget_recordings
 from ticl.errors import TiclError
 from ticl.ops.memory import is_out_of_memory, release_memory
 from ticl.ops.switches import without

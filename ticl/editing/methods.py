@@ -18,5 +18,5 @@ def load_guide(settings: EditSettings) -> Guide:
 
 def load_editor(settings: EditSettings) -> Editor:
     # By name, so that only the chosen method's packages are imported.
-    method = importlib.import_module(f"ticl.editing.{settings.method}")
+    method = importlib.import_module(f"ticl.editing.{settings.method}.editor")
     return method.load_editor(settings, load_guide(settings))

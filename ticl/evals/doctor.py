@@ -11,8 +11,8 @@ from torch import Tensor
 
 from ticl.catalogue import MODELS
 from ticl.devices import pick_device
-from ticl.editing.loop import Schedule, optimise
-from ticl.editing.replay import RECORDERS, STEPS_TO_RECORD, NotRecorded
+from ticl.editing.optimise.loop import Schedule, optimise
+from ticl.editing.optimise.replay import RECORDERS, STEPS_TO_RECORD, NotRecorded
 from ticl.files import cache_dir
 from ticl.ops import dispatch
 from ticl.ops.fir import BLUR, UPSAMPLE

@@ -22,7 +22,7 @@ from ticl.workflow.safety import Guard
 
 if TYPE_CHECKING:
     from ticl.editing.editor import OnStep
-    from ticl.editing.relight import RelightEditor
+    from ticl.editing.relight.editor import RelightEditor
 
 # Frames and longest side by default. The page fades between its frames, so it needs fewer.
 _DEFAULTS = {"video": (144, 1280), "gif": (72, 640), "page": (48, 1280), "folder": (73, 1920)}

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ticl.devices import pick_device
-from ticl.editing.replay import RECORDERS
+from ticl.editing.optimise.replay import RECORDERS
 from ticl.evals.bench.stopwatch import Stopwatch
 from ticl.ops.dispatch import placed
 from ticl.ops.fir import BLUR, UPSAMPLE

@@ -13,10 +13,10 @@ import torch
 from PIL import Image
 
 from ticl.api import demo_photo, edit_files
-from ticl.editing import replay
 from ticl.editing.batching import edit_in_batches
 from ticl.editing.editor import Editor, Request
 from ticl.editing.methods import load_editor, load_guide
+from ticl.editing.optimise import replay
 from ticl.editing.settings import EditSettings
 from ticl.errors import TiclError
 from ticl.evals.bench.cases import Case
@@ -60,7 +60,7 @@ def _editor(case: Case, settings: EditSettings) -> Editor:
     if case.method != "diffusion":
         return load_editor(settings)
 
-    from ticl.editing.diffusion import editor_of
+    from ticl.editing.diffusion.editor import editor_of
     from ticl.generators.diffusion.untrained import random_networks
 
     guide = load_guide(settings)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from ticl.editing.adam import Objective
-from ticl.editing.replay import stepper
+from ticl.editing.optimise.adam import Objective
+from ticl.editing.optimise.replay import stepper
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ticl.editing.adam import Adam, Objective
-from ticl.editing.template import NotRefillable, is_alive, join, split
+from ticl.editing.optimise.adam import Adam, Objective
+from ticl.editing.optimise.graph_inputs import NotRefillable, is_alive, join, split
 from ticl.ops.memory import is_out_of_memory
 from ticl.ops.switches import disabled
 

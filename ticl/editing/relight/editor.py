@@ -10,8 +10,8 @@ from torch import Tensor
 
 from ticl.editing.editor import Edit, OnStep, Request
 from ticl.editing.guide import Guide
-from ticl.editing.loop import Schedule, optimise
 from ticl.editing.objective import Weights
+from ticl.editing.optimise.loop import Schedule, optimise
 from ticl.editing.settings import EditSettings
 from ticl.errors import TiclError
 from ticl.estimation.estimate import Estimate

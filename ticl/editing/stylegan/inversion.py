@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ticl.editing.loop import Schedule, optimise
+from ticl.editing.optimise.loop import Schedule, optimise
 from ticl.editing.settings import Perceptual
 from ticl.errors import TiclError
 from ticl.generators.stylegan.network import StyleGan

@@ -14,11 +14,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ticl.editing.guide import Guide, caption_embeddings
-from ticl.editing.loop import Schedule, optimise
 from ticl.editing.objective import EditObjective, TextTerm, Weights
+from ticl.editing.optimise.loop import Schedule, optimise
 from ticl.editing.settings import EditSettings
-from ticl.editing.stylegan_recipe import AfterStep, Plan, Scenes
-from ticl.editing.stylegan_survey import Survey
+from ticl.editing.stylegan.recipe import AfterStep, Plan, Scenes
+from ticl.editing.stylegan.survey import Survey
 from ticl.generators.stylegan.network import StyleGan
 from ticl.generators.stylegan.offsets import BoundOffsets, fine_rows
 from ticl.losses.scene import colour_loss, edges, shrunk, structure_loss

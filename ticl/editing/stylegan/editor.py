@@ -9,13 +9,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ticl.editing import inversion
 from ticl.editing.editor import Edit, Editor, OnStep, Request
 from ticl.editing.guide import Guide
 from ticl.editing.settings import EditSettings
-from ticl.editing.stylegan_default import DefaultRecipe
-from ticl.editing.stylegan_recipe import PaperRecipe, Plan, Recipe, Scenes
-from ticl.editing.stylegan_survey import cached_survey
+from ticl.editing.stylegan import inversion
+from ticl.editing.stylegan.default_recipe import DefaultRecipe
+from ticl.editing.stylegan.recipe import PaperRecipe, Plan, Recipe, Scenes
+from ticl.editing.stylegan.survey import cached_survey
 from ticl.errors import TiclError
 from ticl.estimation.estimate import Estimate
 from ticl.features.backbones import PREVIEW_SIDE

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from ticl.editing.guide import Guide
-from ticl.editing.loop import Schedule, optimise
 from ticl.editing.objective import TextTerm, Weights
+from ticl.editing.optimise.loop import Schedule, optimise
 from ticl.editing.settings import EditSettings
 from ticl.features.clip import Clip
 from ticl.generators.base import Bound

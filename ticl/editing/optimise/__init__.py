@@ -1,0 +1,1 @@
+"""The optimisation loop that every editor shares."""

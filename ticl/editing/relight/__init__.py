@@ -1,0 +1,1 @@
+"""The default editor, which re-lights the photo's own pixels."""
