@@ -10,10 +10,10 @@ from diffusers import AutoencoderKL, EulerDiscreteScheduler, UNet2DConditionMode
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from ticl.catalogue.hub import VIT_L
 from ticl.generators.diffusion import networks
 from ticl.generators.diffusion.step import bind
 from ticl.generators.diffusion.untrained import SCHEDULER, UNET, VAE, random_networks
-from ticl.hub import VIT_L
 
 CPU = torch.device("cpu")
 HALF, FULL = torch.float16, torch.float32

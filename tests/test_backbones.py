@@ -4,10 +4,10 @@ import torch
 from safetensors.torch import load_file
 
 from tests.tiny_backbones import tiny_clip
+from ticl.backbones.clip import load_clip
+from ticl.backbones.dino import load_dino
+from ticl.catalogue.hub import CLIP_FILES, DINO_FILE, VIT_L, HubFile
 from ticl.errors import TiclError
-from ticl.features.clip import load_clip
-from ticl.features.dino import load_dino
-from ticl.hub import CLIP_FILES, DINO_FILE, VIT_L, HubFile
 
 CPU = torch.device("cpu")
 

@@ -4,7 +4,7 @@ import open_clip
 import torch
 from safetensors.torch import save_file
 
-from ticl.hub import CLIP_FILES, DINO_FILE, VIT_B, VIT_L
+from ticl.catalogue.hub import CLIP_FILES, DINO_FILE, VIT_B, VIT_L
 
 
 def tiny_clip(dim):

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 from PIL import Image
 
+from ticl.backbones.dino import load_dino
 from ticl.editing.batching import edit_in_batches
 from ticl.editing.editor import Request
 from ticl.editing.methods import load_guide
@@ -15,7 +16,6 @@ from ticl.editing.stylegan.editor import load_editor
 from ticl.evals import judge
 from ticl.evals.cameras import find_pairs
 from ticl.features.datasets import read_dataset
-from ticl.features.dino import load_dino
 from ticl.images.read import read_preview
 from ticl.images.sheet import contact_sheet
 from ticl.losses.perceptual import DinoDistance

@@ -4,10 +4,10 @@ import pytest
 import torch.nn.functional as F
 
 import ticl
+from ticl.backbones.dino import load_dino
 from ticl.editing.editor import Request
 from ticl.editing.methods import load_editor
 from ticl.editing.settings import EditSettings
-from ticl.features.dino import load_dino
 from ticl.images.read import read_photo
 from ticl.ops.memory import release_memory
 from ticl.sun import Light

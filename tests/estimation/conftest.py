@@ -27,7 +27,7 @@ def random_resnet(tiny_models):
     import torch
     from safetensors.torch import save_file
 
-    from ticl.hub import RESNET_FILES
+    from ticl.catalogue.hub import RESNET_FILES
 
     path = RESNET_FILES["resnet18"].manual_path
     if not path.exists():

@@ -7,10 +7,10 @@ import pytest
 import torch
 from PIL import Image
 
+from ticl.backbones.clip import load_clip
+from ticl.catalogue.hub import VIT_B, VIT_L
 from ticl.errors import TiclError
 from ticl.features.cache import cached_features, open_cache
-from ticl.features.clip import load_clip
-from ticl.hub import VIT_B, VIT_L
 
 
 def pictures(folder, count, seed):

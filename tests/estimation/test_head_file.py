@@ -8,11 +8,11 @@ import torch.nn.functional as F
 from safetensors.torch import save_file
 from torch import nn
 
+from ticl.catalogue.hub import VIT_L
 from ticl.errors import TiclError
 from ticl.estimation.head import Adaptor, Head
 from ticl.estimation.head_file import DEFAULT_HEAD, load_estimator, load_head, save_estimator
 from ticl.estimation.regressor import Regressor
-from ticl.hub import VIT_L
 
 
 def small_head(label="hour", backbone=VIT_L):

@@ -5,13 +5,13 @@ import pytest
 import torch
 from PIL import Image
 
+from ticl.catalogue.hub import VIT_B
 from ticl.estimation.head_file import load_estimator
 from ticl.estimation.labels import Labels
 from ticl.estimation.settings import TrainSettings
 from ticl.estimation.train import train
 from ticl.evals.time_evaluation import evaluate
 from ticl.features.datasets import read_dataset
-from ticl.hub import VIT_B
 from ticl.sun import Place
 
 pytestmark = pytest.mark.usefixtures("tiny_models")
@@ -109,7 +109,7 @@ def test_missing_files_and_empty_classes_are_named(cli, timed, tmp_path):
 
 
 def test_finetuning_moves_the_resnet(cli, timed, tmp_path, random_resnet):
-    from ticl.features.resnet import load_resnet
+    from ticl.backbones.resnet import load_resnet
 
     (tmp_path / "few.csv").write_text("file,time\na1.png,1:30\na13.png,13:30")
     model = tmp_path / "model.safetensors"

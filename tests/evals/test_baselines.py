@@ -2,14 +2,14 @@ import pytest
 import torch
 import torchvision
 
-from ticl.catalogue import VGG19
+from ticl.backbones.clip import load_clip
+from ticl.catalogue.hub import VIT_B
+from ticl.catalogue.models import VGG19
 from ticl.evals.baselines.clipstyler import ClipStyler, load_content
 from ticl.evals.baselines.nada import tune_generator
 from ticl.evals.baselines.settings import ClipStylerSettings, NadaSettings
 from ticl.evals.baselines.text import text_direction
-from ticl.features.clip import load_clip
 from ticl.generators.stylegan.network import Architecture, StyleGan
-from ticl.hub import VIT_B
 from ticl.losses.guidance import directional_loss
 from ticl.sun import Light
 

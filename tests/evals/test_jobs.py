@@ -21,7 +21,7 @@ from torchvision.transforms.functional import to_tensor
 
 from tests.diffusion.tiny_turbo import write_sd_turbo
 from tests.evals.test_fid import write_pictures
-from ticl.catalogue import ALEXNET
+from ticl.catalogue.models import ALEXNET
 from ticl.errors import TiclError
 from ticl.evals.fid.compare import FidSettings, compare
 from ticl.evals.jobs.file import read_job

@@ -12,6 +12,7 @@ from PIL import Image
 from tests.diffusion.tiny_turbo import write_sd_turbo
 from tests.loop.tape import TensorCores
 from ticl.api import demo_photo
+from ticl.backbones.clip_vision import set_precision
 from ticl.editing.editor import Request
 from ticl.editing.guide import Guide
 from ticl.editing.methods import load_editor, load_guide
@@ -19,7 +20,6 @@ from ticl.editing.objective import Weights
 from ticl.editing.optimise import replay
 from ticl.editing.optimise.adam import gradient
 from ticl.editing.settings import EditSettings
-from ticl.features.clip_vision import set_precision
 from ticl.generators.stylegan.loading import load_stylegan, save_stylegan
 from ticl.generators.stylegan.network import Architecture, BoundLatents, StyleGan
 from ticl.images.photo import Photo
@@ -98,7 +98,7 @@ def cosines(shared, device, seeds, monkeypatch):
 @pytest.fixture
 def float32_clip(monkeypatch):
     """Loaded afresh, since a CPU with bfloat16 would have cached it in that."""
-    from ticl.features import clip
+    from ticl.backbones import clip
 
     monkeypatch.setattr(clip, "_load_model", clip._load_model.__wrapped__)
     monkeypatch.setattr(clip, "half_dtype", lambda device: torch.float32)

@@ -12,12 +12,12 @@ import torch
 import torch.nn.functional as F
 from PIL import Image
 
+from ticl.backbones.clip import load_clip
+from ticl.catalogue.hub import VIT_L
 from ticl.estimation.head import Adaptor, Head
 from ticl.estimation.head_file import save_estimator
 from ticl.features.cache import cached_features
-from ticl.features.clip import load_clip
 from ticl.features.datasets import Sample
-from ticl.hub import VIT_L
 from ticl.retrieval import index as index_module
 from ticl.retrieval.index import load_index, update_index
 from ticl.retrieval.recall import score_retrieval

@@ -8,10 +8,10 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
+from ticl.backbones.clip import load_clip
+from ticl.catalogue.hub import VIT_L
 from ticl.errors import TiclError
 from ticl.estimation.head_file import load_head
-from ticl.features.clip import load_clip
-from ticl.hub import VIT_L
 from ticl.scenes.features import videomae_features, within_video_variance
 from ticl.scenes.probe import load_probe
 from ticl.scenes.video import read_frames

@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from ticl.catalogue import MODELS, Model
-from ticl.downloads import UrlFile
+from ticl.catalogue.downloads import UrlFile
+from ticl.catalogue.models import MODELS, Model
 from ticl.errors import TiclError
 
 BODY = b"\x80weights" * 1000

@@ -2,9 +2,9 @@ import pytest
 import torch
 import torchvision
 
-from ticl.catalogue import ALEXNET, VGG16
+from ticl.backbones.dino import load_dino
+from ticl.catalogue.models import ALEXNET, VGG16
 from ticl.errors import TiclError
-from ticl.features.dino import load_dino
 from ticl.losses.perceptual import DinoDistance, load_lpips
 
 CPU = torch.device("cpu")

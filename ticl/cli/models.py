@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from rich.table import Table
 
-from ticl.catalogue import MODELS, find_model
+from ticl.catalogue.models import MODELS, find_model
 from ticl.cli.app import new_app, out
 from ticl.errors import TiclError
 from ticl.files import cache_dir

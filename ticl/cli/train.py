@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
+from ticl.backbones.named import BACKBONES, check_backbone
+from ticl.catalogue.hub import VIT_L
 from ticl.cli.app import err, new_app, out
 from ticl.cli.options import Device, ModelOutput, counting
 from ticl.cli.timed_photos import DatasetPath, Force, Images, Seed, check_new_model, report_problems
 from ticl.errors import require
 from ticl.estimation.settings import Label, Loss, Model, Preprocessing, TimeEncoding, TrainSettings
-from ticl.features.backbones import BACKBONES, check_backbone
-from ticl.hub import VIT_L
 
 app = new_app()
 

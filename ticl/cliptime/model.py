@@ -9,13 +9,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ticl.catalogue.hub import VIT_B
 from ticl.checkpoints import load_network, save_network
 from ticl.cliptime.data import Frame
 from ticl.devices import pick_device
 from ticl.errors import TiclError
 from ticl.features.cache import OnProgress, cached_features
 from ticl.features.probe import Standardise, fit
-from ticl.hub import VIT_B
 
 _WIDTH = 512
 
@@ -124,7 +124,7 @@ def _embed(
     features = F.normalize(torch.from_numpy(found.vectors), dim=1)
     if texts is None:
         return features
-    from ticl.features.clip import load_clip  # slow to import, and not needed for cached pictures
+    from ticl.backbones.clip import load_clip  # slow to import, and not needed for cached pictures
 
     rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
     embedded = load_clip(VIT_B, pick_device(device)).embed_texts(list(rows)).cpu()

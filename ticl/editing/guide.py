@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ticl.backbones.clip import Clip
 from ticl.editing.objective import EditObjective, TextTerm, Weights
 from ticl.estimation.head import Head
-from ticl.features.clip import Clip
 from ticl.generators.base import Bound
 from ticl.sun import Light
 

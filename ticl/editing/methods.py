@@ -2,12 +2,12 @@
 
 import importlib
 
+from ticl.backbones.clip import load_clip
 from ticl.devices import pick_device
 from ticl.editing.editor import Editor
 from ticl.editing.guide import Guide
 from ticl.editing.settings import EditSettings
 from ticl.estimation.head_file import load_head
-from ticl.features.clip import load_clip
 
 
 def load_guide(settings: EditSettings) -> Guide:

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 from torch import Tensor
 
+from ticl.backbones.clip import Clip
 from ticl.editing.settings import EditSettings
 from ticl.estimation.head import Head
-from ticl.features.clip import Clip
 from ticl.generators.base import Bound
 from ticl.losses.guidance import cosine_loss, directional_loss, l2_loss
 

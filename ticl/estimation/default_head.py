@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ticl.backbones.clip import load_clip
+from ticl.catalogue.hub import VIT_L
 from ticl.devices import pick_device
 from ticl.errors import TiclError
 from ticl.estimation.captions import MIRRORED, captions, framed, on_the_dial
@@ -16,9 +18,7 @@ from ticl.estimation.head_file import save_estimator
 from ticl.estimation.sun_height import ELEVATIONS, HOUR_ANGLES, SCALE, fit_height, height_embeddings
 from ticl.estimation.zero_shot import CLIP_SCALE, zero_shot_classes
 from ticl.features.cache import OnProgress, cached_features
-from ticl.features.clip import load_clip
 from ticl.features.datasets import Dataset, Sample, read_dataset
-from ticl.hub import VIT_L
 from ticl.sun import light_at
 
 # The side of noon leaves too faint a trace to learn, so it is read along fixed differences: one mixture

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 
+from ticl.backbones.named import PREVIEW_SIDE, load_backbone
 from ticl.clock import class_centres, class_of, expected_gap, format_clock
 from ticl.devices import pick_device
 from ticl.estimation.head import Head
 from ticl.estimation.head_file import load_head
-from ticl.features.backbones import PREVIEW_SIDE, load_backbone
 from ticl.sun import Light
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def estimate(photo: "Photo", head: Head | None = None, device: str | torch.devic
 @torch.no_grad()
 def estimate_text(text: str, head: Head | None = None, device: str | torch.device | None = None) -> Estimate:
     """The hours that a phrase such as "breakfast" suggests."""
-    from ticl.features.clip import load_clip
+    from ticl.backbones.clip import load_clip
 
     head = head or _default_head()
     features = load_clip(head.backbone, pick_device(device), head.preprocessing).embed_texts([text])

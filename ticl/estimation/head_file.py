@@ -8,13 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ticl.backbones.named import is_clip
+from ticl.catalogue.hub import VIT_L
 from ticl.checkpoints import load_network, save_network
 from ticl.errors import TiclError
 from ticl.estimation.head import Adaptor, Head
 from ticl.estimation.regressor import Regressor
 from ticl.estimation.time_encoder import TimeEncoder
-from ticl.features.backbones import is_clip
-from ticl.hub import VIT_L
 
 DEFAULT_HEAD = Path(__file__).with_name("default_head.safetensors")
 

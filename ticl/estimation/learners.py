@@ -9,12 +9,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ticl.backbones.named import PREVIEW_SIDE
+from ticl.backbones.resnet import augmented, load_resnet, resized
 from ticl.estimation.head import Adaptor, Head
 from ticl.estimation.regressor import Regressor
 from ticl.estimation.settings import TrainSettings
 from ticl.estimation.time_encoder import TimeEncoder
-from ticl.features.backbones import PREVIEW_SIDE
-from ticl.features.resnet import augmented, load_resnet, resized
 from ticl.images.read import read_preview
 from ticl.losses.contrastive import SEGSORT_CONCENTRATION, contrastive_loss, segsort_loss, spherical_kmeans
 

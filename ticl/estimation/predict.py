@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from ticl.backbones.named import Backbone
 from ticl.devices import pick_device
 from ticl.errors import TiclError
 from ticl.estimation.estimate import answer
@@ -15,7 +16,6 @@ from ticl.estimation.head import Head
 from ticl.estimation.head_file import Estimator
 from ticl.estimation.labels import Labels
 from ticl.estimation.regressor import Regressor
-from ticl.features.backbones import Backbone
 from ticl.features.cache import Features, OnProgress, cached_features
 
 
@@ -70,8 +70,8 @@ def predict(
 def _trunk_features(
     model: Regressor, files: Sequence[Path], device: torch.device, on_progress: OnProgress | None
 ) -> Features:
+    from ticl.backbones.resnet import centre_crop, resized
     from ticl.features.embed import embed_files
-    from ticl.features.resnet import centre_crop, resized
 
     backbone = Backbone(lambda images: centre_crop(resized(images.to(device))), model.trunk.to(device))
     vectors, kept, problems = [], [], []

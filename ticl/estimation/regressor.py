@@ -6,9 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ticl.backbones.resnet import resnet_trunk
 from ticl.clock import class_centres
 from ticl.features.probe import Standardise
-from ticl.features.resnet import resnet_trunk
 
 _OUTPUTS = {"scalar": 1, "cyclic": 2, "von-mises": 3}
 _HIDDEN = 256

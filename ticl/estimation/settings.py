@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass, fields
 from typing import Literal, get_args
 
+from ticl.backbones.named import is_clip
+from ticl.catalogue.hub import RESNET_FILES, VIT_L
 from ticl.errors import TiclError
-from ticl.features.backbones import is_clip
-from ticl.hub import RESNET_FILES, VIT_L
 
 Model = Literal["ticl", "scalar", "cyclic", "von-mises"]
 Label = Literal["hour", "month", "month-hour", "season-hour"]

@@ -6,9 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ticl.backbones.clip import load_clip
+from ticl.catalogue.hub import VIT_L
 from ticl.estimation.head import Adaptor, Head
-from ticl.features.clip import load_clip
-from ticl.hub import VIT_L
 
 CLIP_SCALE = 100.0
 

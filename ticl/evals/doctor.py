@@ -9,7 +9,7 @@ from importlib import metadata
 import torch
 from torch import Tensor
 
-from ticl.catalogue import MODELS
+from ticl.catalogue.models import MODELS
 from ticl.devices import pick_device
 from ticl.editing.optimise.loop import Schedule, optimise
 from ticl.editing.optimise.replay import RECORDERS, STEPS_TO_RECORD, NotRecorded

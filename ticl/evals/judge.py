@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ticl.features.clip import load_clip
-from ticl.hub import VIT_B
+from ticl.backbones.clip import load_clip
+from ticl.catalogue.hub import VIT_B
 
 
 @dataclass(frozen=True)

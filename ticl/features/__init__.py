@@ -1,1 +1,1 @@
-"""Frozen backbones, and the data sets and caches that feed them."""
+"""Data sets, splits, curation and the feature cache."""

@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from ticl.backbones.named import BACKBONES, check_backbone, is_clip
+from ticl.catalogue.hub import VIT_L
 from ticl.errors import TiclError
-from ticl.features.backbones import BACKBONES, check_backbone, is_clip
 from ticl.files import cache_dir
-from ticl.hub import VIT_L
 
 if TYPE_CHECKING:
     import torch
@@ -56,8 +56,8 @@ def cached_features(
         missing = list({digest: at for at, digest in digests.items() if not cache.has(digest)}.values())
         reasons: dict[bytes, str] = {}
         if missing:
+            from ticl.backbones.named import load_backbone
             from ticl.devices import pick_device
-            from ticl.features.backbones import load_backbone
             from ticl.features.embed import embed_files
 
             chosen = pick_device(device)

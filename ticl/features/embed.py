@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from ticl.backbones.named import PREVIEW_SIDE, Backbone
 from ticl.errors import TiclError
-from ticl.features.backbones import PREVIEW_SIDE, Backbone
 from ticl.images.read import read_preview
 
 

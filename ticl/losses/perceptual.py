@@ -10,7 +10,7 @@ import torch.nn.functional as F
 import torchvision
 from torch import Tensor, nn
 
-from ticl.catalogue import MODELS
+from ticl.catalogue.models import MODELS
 from ticl.errors import TiclError, require
 from ticl.ops.resize import resize
 

@@ -54,8 +54,8 @@ class Searcher:
 
     def text(self, phrase: str, top: int = 10) -> list[Hit]:
         """By cosine of CLIP embeddings, which know both subject and light: "a harbour at dusk"."""
+        from ticl.backbones.clip import load_clip
         from ticl.devices import pick_device
-        from ticl.features.clip import load_clip
 
         query = load_clip(self._head.backbone, pick_device(self.device)).embed_concept([phrase])
         return self._nearest("content", query.cpu().numpy(), top)

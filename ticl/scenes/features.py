@@ -10,10 +10,10 @@ import torch.nn.functional as F
 from safetensors import SafetensorError
 from torch import Tensor
 
+from ticl.backbones.named import PREVIEW_SIDE, load_backbone
 from ticl.devices import pick_device
 from ticl.errors import TiclError, require
 from ticl.estimation.head import Head
-from ticl.features.backbones import PREVIEW_SIDE, load_backbone
 from ticl.features.cache import OnProgress, open_cache
 from ticl.images.photo import Photo
 from ticl.scenes.video import read_frames

@@ -7,12 +7,12 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from ticl.backbones.named import PREVIEW_SIDE
 from ticl.editing.editor import Edit, Request
 from ticl.editing.guide import Guide
 from ticl.editing.output import deliver, to_pixels
 from ticl.editing.settings import EditSettings
 from ticl.estimation.estimate import Estimate
-from ticl.features.backbones import PREVIEW_SIDE
 from ticl.images.formats import written_format
 from ticl.images.photo import Photo
 from ticl.images.sheet import contact_sheet

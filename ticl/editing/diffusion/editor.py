@@ -11,7 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ticl.catalogue import SD_TURBO
+from ticl.backbones.named import PREVIEW_SIDE
+from ticl.catalogue.models import SD_TURBO
 from ticl.editing.editor import Edit, Editor, OnStep, Request
 from ticl.editing.guide import Guide
 from ticl.editing.objective import Weights
@@ -19,7 +20,6 @@ from ticl.editing.optimise.loop import Schedule, optimise
 from ticl.editing.settings import EditSettings
 from ticl.errors import TiclError
 from ticl.estimation.estimate import Estimate
-from ticl.features.backbones import PREVIEW_SIDE
 from ticl.generators.diffusion.backends import Backend, parse_generator, suitable_generator
 from ticl.generators.diffusion.finish import finish
 from ticl.generators.diffusion.folder import find_folder

@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ticl.backbones.clip import Clip
+from ticl.backbones.dino import Dino, load_dino
 from ticl.editing.editor import Edit, OnStep, Request
 from ticl.editing.guide import Guide
 from ticl.editing.objective import Weights
@@ -15,8 +17,6 @@ from ticl.editing.optimise.loop import Schedule, optimise
 from ticl.editing.settings import EditSettings
 from ticl.errors import TiclError
 from ticl.estimation.estimate import Estimate
-from ticl.features.clip import Clip
-from ticl.features.dino import Dino, load_dino
 from ticl.generators.base import Painter
 from ticl.generators.relight.generator import Relight, painter
 from ticl.generators.relight.look import key_weights, look_between

@@ -9,6 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ticl.backbones.clip import Clip, load_clip
+from ticl.backbones.named import PREVIEW_SIDE
+from ticl.catalogue.hub import VIT_B
 from ticl.editing.editor import Edit, Editor, OnStep, Request
 from ticl.editing.guide import Guide
 from ticl.editing.settings import EditSettings
@@ -18,14 +21,11 @@ from ticl.editing.stylegan.recipe import PaperRecipe, Plan, Recipe, Scenes
 from ticl.editing.stylegan.survey import cached_survey
 from ticl.errors import TiclError
 from ticl.estimation.estimate import Estimate
-from ticl.features.backbones import PREVIEW_SIDE
-from ticl.features.clip import Clip, load_clip
 from ticl.generators.base import Bound
 from ticl.generators.detail import detail_painter
 from ticl.generators.stylegan.loading import DEFAULT_GENERATOR, load_stylegan
 from ticl.generators.stylegan.network import StyleGan
 from ticl.generators.stylegan.offsets import spread_of
-from ticl.hub import VIT_B
 from ticl.images.photo import Photo
 from ticl.losses.perceptual import PerceptualDistance
 

@@ -24,7 +24,7 @@ _PRIOR_WEIGHT = 0.03  # a latent far from those the generator learned on no long
 
 def load_perceptual(name: Perceptual, device: torch.device) -> PerceptualDistance:
     if name == "dinov2":
-        from ticl.features.dino import load_dino
+        from ticl.backbones.dino import load_dino
 
         return DinoDistance(load_dino(device))
     try:

@@ -9,11 +9,11 @@ from typing import ClassVar, Protocol
 import torch
 from torch import Tensor
 
+from ticl.backbones.clip import Clip
 from ticl.editing.guide import Guide
 from ticl.editing.objective import TextTerm, Weights
 from ticl.editing.optimise.loop import Schedule, optimise
 from ticl.editing.settings import EditSettings
-from ticl.features.clip import Clip
 from ticl.generators.base import Bound
 from ticl.generators.stylegan.network import BoundLatents, StyleGan
 from ticl.sun import Light

@@ -15,7 +15,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from ticl.features.clip import Clip
+from ticl.backbones.clip import Clip
 from ticl.files import atomic_path, cache_dir
 from ticl.generators.stylegan.loading import fingerprint
 from ticl.generators.stylegan.network import StyleGan

@@ -5,9 +5,9 @@ import copy
 import torch
 from torch import Tensor
 
+from ticl.backbones.clip import Clip
 from ticl.evals.baselines.settings import NadaSettings
 from ticl.evals.baselines.text import text_direction
-from ticl.features.clip import Clip
 from ticl.generators.stylegan.network import StyleGan
 from ticl.losses.guidance import cosine_loss, directional_loss
 from ticl.sun import Light

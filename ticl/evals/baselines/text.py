@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from ticl.features.clip import Clip
+from ticl.backbones.clip import Clip
 from ticl.sun import Light
 
 

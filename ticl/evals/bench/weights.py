@@ -9,10 +9,10 @@ from safetensors.torch import save_file
 from timm.models.vision_transformer import vit_small_patch14_dinov2
 from torch import nn
 
+from ticl.catalogue.hub import CLIP_FILES, DINO_FILE, VIT_B, VIT_L, HubFile
 from ticl.evals.bench.cases import Case
 from ticl.generators.stylegan.loading import save_stylegan
 from ticl.generators.stylegan.network import Architecture, StyleGan
-from ticl.hub import CLIP_FILES, DINO_FILE, VIT_B, VIT_L, HubFile
 
 
 def generator_file(home: Path, case: Case) -> Path:

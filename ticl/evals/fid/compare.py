@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ticl.catalogue import FID_INCEPTION
-from ticl.downloads import UrlFile
+from ticl.catalogue.downloads import UrlFile
+from ticl.catalogue.models import FID_INCEPTION
 from ticl.errors import TiclError
 from ticl.evals.fid.distance import Kid, frechet_distance, kernel_distance
 from ticl.evals.fid.pictures import OnProgress, open_pictures

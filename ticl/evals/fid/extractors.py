@@ -11,12 +11,12 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ticl.catalogue import FID_INCEPTION
+from ticl.catalogue.hub import CLIP_FILES, DINO_FILE, VIT_B
+from ticl.catalogue.models import FID_INCEPTION
 from ticl.errors import TiclError
 from ticl.evals.fid import inception
 from ticl.evals.fid.statistics import Features, Provenance, Resize, default_resize
 from ticl.evals.hashes import file_sha256
-from ticl.hub import CLIP_FILES, DINO_FILE, VIT_B
 
 Network = Callable[[Tensor], Tensor]
 """Square images [B, 3, size, size] in 0..1 to features [B, D]."""
@@ -96,14 +96,14 @@ def _load_inception(path: Path, device: torch.device) -> tuple[Network, int]:
 
 
 def _load_clip(path: Path, device: torch.device) -> tuple[Network, int]:
-    from ticl.features.clip import load_clip
+    from ticl.backbones.clip import load_clip
 
     clip = load_clip(str(path), device)
     return clip.embed_images, clip.model.visual.image_size[0]
 
 
 def _load_dino(_: Path, device: torch.device) -> tuple[Network, int]:
-    from ticl.features.dino import load_dino
+    from ticl.backbones.dino import load_dino
 
     dino = load_dino(device)
     return lambda images: dino(images.to(device))[0], 224

@@ -19,7 +19,7 @@ from pydantic import (
     model_validator,
 )
 
-from ticl.catalogue import STYLEGANS
+from ticl.catalogue.models import STYLEGANS
 from ticl.editing.settings import Loss, Perceptual, Recipe
 from ticl.errors import TiclError
 from ticl.evals.baselines.settings import ClipStylerSettings, NadaSettings, StrictSettings

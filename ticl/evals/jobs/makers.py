@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from ticl.backbones.clip import load_clip
+from ticl.catalogue.hub import VIT_B
 from ticl.editing.batching import edit_in_batches
 from ticl.editing.editor import Editor, Request
 from ticl.editing.methods import load_editor
@@ -30,10 +32,8 @@ from ticl.evals.jobs.layout import Cell, Item, Results
 from ticl.evals.jobs.names import named_pictures
 from ticl.evals.jobs.weights import fingerprint
 from ticl.evals.judge import plain_tint
-from ticl.features.clip import load_clip
 from ticl.generators.stylegan.loading import generator_path, load_stylegan, save_stylegan
 from ticl.generators.stylegan.network import StyleGan
-from ticl.hub import VIT_B
 from ticl.images.photo import Photo
 from ticl.images.read import read_photo, read_preview
 

@@ -12,17 +12,17 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ticl.catalogue import ALEXNET
+from ticl.backbones.clip import load_clip
+from ticl.backbones.dino import load_dino
+from ticl.catalogue.hub import CLIP_FILES, DINO_FILE, VIT_B
+from ticl.catalogue.models import ALEXNET
 from ticl.editing.guide import caption_embeddings
 from ticl.errors import TiclError, require
 from ticl.evals import judge
 from ticl.evals.fid.extractors import load_extractor, provenance_of
 from ticl.evals.hashes import file_sha256
 from ticl.evals.jobs.file import Scores
-from ticl.features.clip import load_clip
-from ticl.features.dino import load_dino
 from ticl.files import atomic_path
-from ticl.hub import CLIP_FILES, DINO_FILE, VIT_B
 from ticl.images.photo import Photo
 from ticl.images.read import read_photo
 from ticl.losses.perceptual import DinoDistance, load_lpips

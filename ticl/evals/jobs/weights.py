@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 import ticl.generators.relight
-from ticl.catalogue import SD_TURBO, VGG16, VGG19
+from ticl.catalogue.hub import CLIP_FILES, DINO_FILE, VIT_B
+from ticl.catalogue.models import SD_TURBO, VGG16, VGG19
 from ticl.editing.settings import EditSettings
 from ticl.errors import require
 from ticl.estimation.head_file import DEFAULT_HEAD, load_head
@@ -18,7 +19,6 @@ from ticl.evals.jobs.file import (
     RelightMethod,
     StyleGanMethod,
 )
-from ticl.hub import CLIP_FILES, DINO_FILE, VIT_B
 
 
 def fingerprint(method: Method, inverts: bool) -> dict[str, Any]:

@@ -32,10 +32,10 @@ def answer(
 
     import torch
 
+    from ticl.backbones.clip import load_clip
     from ticl.devices import pick_device
     from ticl.estimation.head_file import load_head
     from ticl.evals.timespot.guess import Guesser
-    from ticl.features.clip import load_clip
 
     head = load_head(head_file)
     features = cached_features(files, head.backbone, head.preprocessing, device, on_progress)

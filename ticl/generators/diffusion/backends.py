@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ticl.catalogue import DAY2NIGHT, NIGHT2DAY, SD_TURBO, Model
+from ticl.catalogue.models import DAY2NIGHT, NIGHT2DAY, SD_TURBO, Model
 from ticl.errors import TiclError
 from ticl.sun import Light
 from ticl.vendor.cyclegan_turbo import Direction

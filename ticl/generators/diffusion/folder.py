@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from ticl.catalogue import SD_SMALL_FILES, SD_TURBO
+from ticl.catalogue.hub import HubFile
+from ticl.catalogue.models import SD_SMALL_FILES, SD_TURBO
 from ticl.errors import TiclError
-from ticl.hub import HubFile
 
 _WEIGHTS = {"unet": "diffusion_pytorch_model", "vae": "diffusion_pytorch_model", "text_encoder": "model"}
 _VOCABULARY = ("tokenizer/vocab.json", "tokenizer/merges.txt")

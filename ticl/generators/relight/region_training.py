@@ -9,14 +9,14 @@ import torch.nn.functional as F
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
+from ticl.backbones.clip import Clip, load_clip
+from ticl.backbones.dino import PATCH, Dino, load_dino
+from ticl.catalogue.hub import VIT_L
 from ticl.errors import TiclError
-from ticl.features.clip import Clip, load_clip
-from ticl.features.dino import PATCH, Dino, load_dino
 from ticl.files import atomic_path
 from ticl.generators.relight.filters import Array
 from ticl.generators.relight.regions import REGIONS, RegionModel
 from ticl.generators.relight.sky_training import cut_out, train_sky_network
-from ticl.hub import VIT_L
 from ticl.images.read import read_preview
 
 _SIDE = 448

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from ticl.features.dino import PATCH, Dino
+from ticl.backbones.dino import PATCH, Dino
 from ticl.generators.relight.filters import Array, resize
 from ticl.generators.relight.sky_network import CELL, SkyNetwork, network_input
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from ticl.catalogue import STYLEGANS
+from ticl.catalogue.models import STYLEGANS
 from ticl.errors import TiclError
 from ticl.generators.stylegan.network import Architecture, StyleGan
 from ticl.vendor.stylegan import Checkpoint, read_checkpoint, write_checkpoint

@@ -4,9 +4,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from ticl.downloads import UrlFile
+from ticl.catalogue.downloads import UrlFile
+from ticl.catalogue.hub import CLIP_FILES, DINO_FILE, VIT_B, VIT_L, HubFile
 from ticl.errors import TiclError
-from ticl.hub import CLIP_FILES, DINO_FILE, VIT_B, VIT_L, HubFile
 
 
 @dataclass(frozen=True)

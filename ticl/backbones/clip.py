@@ -13,9 +13,9 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from ticl.backbones.clip_vision import embed, set_precision
+from ticl.catalogue.hub import CLIP_FILES
 from ticl.errors import TiclError
-from ticl.features.clip_vision import embed, set_precision
-from ticl.hub import CLIP_FILES
 from ticl.ops.precision import half_dtype
 from ticl.ops.resize import resize_normalise
 

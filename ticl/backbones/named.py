@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ticl.catalogue.hub import CLIP_FILES, RESNET_FILES
 from ticl.errors import TiclError
-from ticl.hub import CLIP_FILES, RESNET_FILES
 
 if TYPE_CHECKING:
     import torch
@@ -39,9 +39,9 @@ def load_backbone(name: str, device: "torch.device", preprocessing: str = "clip"
     """`preprocessing` applies to CLIP; the others have one each."""
     import torch.nn.functional as F
 
-    from ticl.features.clip import load_clip
-    from ticl.features.dino import load_dino
-    from ticl.features.resnet import centre_crop, load_resnet, resized
+    from ticl.backbones.clip import load_clip
+    from ticl.backbones.dino import load_dino
+    from ticl.backbones.resnet import centre_crop, load_resnet, resized
 
     check_backbone(name)
     if is_clip(name):

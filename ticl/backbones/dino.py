@@ -10,9 +10,9 @@ from safetensors.torch import load_file
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 
+from ticl.backbones.clip import IMAGENET_MEAN, IMAGENET_STD
+from ticl.catalogue.hub import DINO_FILE
 from ticl.errors import TiclError
-from ticl.features.clip import IMAGENET_MEAN, IMAGENET_STD
-from ticl.hub import DINO_FILE
 
 PATCH = 14
 

@@ -8,8 +8,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
+from ticl.catalogue.hub import RESNET_FILES
 from ticl.errors import TiclError
-from ticl.hub import RESNET_FILES
 from ticl.ops.resize import resize_normalise
 
 _RESIZED, _CROP = 256, 224

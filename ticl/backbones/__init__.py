@@ -1,0 +1,1 @@
+"""Frozen CLIP, DINOv2 and ResNet."""

@@ -1,0 +1,1 @@
+"""The published models that ticl knows by name, and all fetching."""
