@@ -10,10 +10,10 @@ from pathlib import Path
 
 import torch
 
-from ticl.estimation.default_head import rebuild
 from ticl.estimation.head_file import load_estimator
 from ticl.estimation.settings import TrainSettings
 from ticl.estimation.train import train
+from ticl.estimation.training.default_head import rebuild
 from ticl.estimation.zero_shot import zero_shot_head
 from ticl.evals.time_evaluation import evaluate
 from ticl.features.curation import curate

@@ -22,7 +22,7 @@ def regions(
 ) -> None:
     """The relight editor's region probe and sky network."""
     from ticl.devices import pick_device
-    from ticl.generators.relight.region_training import rebuild
+    from ticl.generators.relight.training.regions import rebuild
     from ticl.images.find import find_images
 
     with progress_bar() as progress:

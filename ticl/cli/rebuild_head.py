@@ -8,7 +8,7 @@ from ticl.cli.timed_photos import DatasetPath, Force, check_new_model, report_pr
 def head(photos: DatasetPath, output: ModelOutput, force: Force = False, device: Device = None) -> None:
     """The default TICL head, from timed photos and generated captions."""
     check_new_model(output, force)
-    from ticl.estimation.default_head import rebuild
+    from ticl.estimation.training.default_head import rebuild
 
     with counting("embedding") as on_progress:
         used = rebuild(photos, output, device, on_progress)

@@ -15,8 +15,8 @@ from ticl.devices import pick_device
 from ticl.errors import TiclError, require
 from ticl.estimation.head_file import Estimator, save_estimator
 from ticl.estimation.labels import Labels
-from ticl.estimation.learners import Contrastive, FineTuned, Learner, OnFeatures, SegSort
 from ticl.estimation.settings import TrainSettings
+from ticl.estimation.training.learners import Contrastive, FineTuned, Learner, OnFeatures, SegSort
 from ticl.features.cache import OnProgress, cached_features
 from ticl.features.datasets import Dataset
 

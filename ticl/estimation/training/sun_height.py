@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ticl.clock import circular_gap, class_centres
-from ticl.estimation.captions import SCENES, WORDINGS
+from ticl.estimation.training.captions import SCENES, WORDINGS
 from ticl.estimation.zero_shot import CLIP_SCALE
 from ticl.sun import Light
 

@@ -16,7 +16,7 @@ from ticl.errors import TiclError
 from ticl.files import atomic_path
 from ticl.generators.relight.filters import Array
 from ticl.generators.relight.regions import REGIONS, RegionModel
-from ticl.generators.relight.sky_training import cut_out, train_sky_network
+from ticl.generators.relight.training.sky import cut_out, train_sky_network
 from ticl.images.read import read_preview
 
 _SIDE = 448

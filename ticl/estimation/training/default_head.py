@@ -12,10 +12,10 @@ from ticl.backbones.clip import load_clip
 from ticl.catalogue.hub import VIT_L
 from ticl.devices import pick_device
 from ticl.errors import TiclError
-from ticl.estimation.captions import MIRRORED, captions, framed, on_the_dial
 from ticl.estimation.head import Adaptor, Head
 from ticl.estimation.head_file import save_estimator
-from ticl.estimation.sun_height import ELEVATIONS, HOUR_ANGLES, SCALE, fit_height, height_embeddings
+from ticl.estimation.training.captions import MIRRORED, captions, framed, on_the_dial
+from ticl.estimation.training.sun_height import ELEVATIONS, HOUR_ANGLES, SCALE, fit_height, height_embeddings
 from ticl.estimation.zero_shot import CLIP_SCALE, zero_shot_classes
 from ticl.features.cache import OnProgress, cached_features
 from ticl.features.datasets import Dataset, Sample, read_dataset

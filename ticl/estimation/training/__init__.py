@@ -1,0 +1,1 @@
+"""How estimators and the packaged heads are fitted."""

@@ -1,0 +1,1 @@
+"""How the relight editor's packaged networks are trained."""
