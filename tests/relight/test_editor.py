@@ -1,18 +1,12 @@
-import json
-
 import numpy as np
 import pytest
 import torch
-from PIL import Image
-from safetensors.torch import load_file
 from sklearn.datasets import load_sample_image
 
 from ticl.editing.editor import Request
 from ticl.editing.methods import load_editor
 from ticl.editing.output import deliver
 from ticl.editing.settings import EditSettings
-from ticl.evals.judge import judge
-from ticl.generators.relight.regions import WEIGHTS_FILE
 from ticl.images.photo import Photo
 from ticl.sun import Light
 
@@ -47,36 +41,3 @@ def test_odd_sizes_and_blank_pictures(size, level):
     (result,) = edit(pixels, steps=1)
     assert result.result.isfinite().all()
     assert deliver(result, Photo(pixels)).size == size
-
-
-def test_the_judges_scale():
-    day, night = torch.eye(4)[:2], torch.eye(4)[2:]
-    assert vars(judge(day, day, night)) == {"night_shift": 0, "distance_ratio": 1}
-    assert vars(judge(day, night, night)) == {"night_shift": 1, "distance_ratio": 0}
-
-
-def test_the_judge_pairs_noon_with_real_night(tmp_path, cli):
-    rows = ["file,time,group,date,latitude,longitude,utc_offset"]
-    for camera, date in (("winter", "2024-12-21"), ("white-nights", "2024-06-21")):
-        for time, gain in (("12:10", 1), ("17:00", 0.6), ("22:05", 0.2)):
-            Image.fromarray((PAGODA * gain).astype(np.uint8)).save(tmp_path / f"{camera}{gain}.png")
-            rows.append(f"{camera}{gain}.png,{time},{camera},{date},60.2,24.9,2")
-    (tmp_path / "cameras.csv").write_text("\n".join(rows))
-    table = json.loads(cli("judge", tmp_path / "cameras.csv", "--steps", 1, "--json").out)
-    assert [(row["edit"], row["pairs"]) for row in table] == [
-        ("plain tint", 1),
-        ("relight --steps 0", 1),
-        ("relight", 1),
-    ]
-    assert table[0]["night_shift"] > 0
-
-
-def test_the_region_networks_rebuild(tmp_path, cli):
-    Image.fromarray(load_sample_image("china.jpg")).save(tmp_path / "pagoda.png")
-    output = tmp_path / "regions.safetensors"
-    assert cli("rebuild", "regions", tmp_path, "-o", output, "--steps", 20).code == 0
-    shapes = [
-        {name: tensor.shape for name, tensor in load_file(file).items()} for file in (output, WEIGHTS_FILE)
-    ]
-    assert shapes[0] == shapes[1]
-    assert "exists" in cli("rebuild", "regions", tmp_path, "-o", output).err

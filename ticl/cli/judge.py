@@ -1,45 +1,72 @@
 """`ticl judge`."""
 
+import itertools
 import json
-from dataclasses import asdict
+from collections.abc import Iterable
+from dataclasses import asdict, astuple
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ticl.cli.app import new_app, out, progress_bar
 
+if TYPE_CHECKING:
+    from ticl.evals.judge import Score
+
 app = new_app()
+
+_HEADINGS = ("night shift ↑", "distance ratio ↓", "lightness", "highlights", "chroma", "colour spread")
 
 
 @app.command()
 def judge(
-    cameras: Annotated[Path, typer.Argument(help="A data set of fixed cameras, named in its group column.")],
+    scenes: Annotated[
+        Path,
+        typer.Argument(
+            help="A folder with day/ and night/, or a data set of fixed cameras, named in its group column."
+        ),
+    ],
     pairs: Annotated[int, typer.Option(min=1, help="Day and night pairs per camera.")] = 3,
-    half: Annotated[int | None, typer.Option(min=1, max=2, help="Use every other camera only.")] = None,
+    half: Annotated[int | None, typer.Option(min=1, max=2, help="Use every other pair or camera.")] = None,
     steps: Annotated[int | None, typer.Option(min=0, help="Optimisation steps.")] = None,
     head: Annotated[Path | None, typer.Option(help="A TICL head other than the default.")] = None,
     device: Annotated[str | None, typer.Option(help="cpu, cuda or mps.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Compare day-to-night edits with the real night."""
+    from ticl.editing.settings import EditSettings
+    from ticl.evals.cameras import find_pairs, holds_pairs, judge_editor, read_pairs
     from ticl.features.datasets import read_dataset
 
-    dataset = read_dataset(cameras)
-
-    from ticl.editing.settings import EditSettings
-    from ticl.evals.cameras import find_pairs, judge_editor
-
-    chosen = find_pairs(dataset.samples, pairs, half)
+    paired = holds_pairs(scenes)
+    chosen = read_pairs(scenes, half) if paired else find_pairs(read_dataset(scenes).samples, pairs, half)
     with progress_bar() as progress:
         task = progress.add_task("editing", total=len(chosen) * (1 if steps == 0 else 2))
         settings = EditSettings(steps=steps, head=head, device=device)
-        verdicts = judge_editor(chosen, settings, lambda: progress.advance(task))
-    if as_json:
-        out.print(
-            json.dumps([{"edit": name, "pairs": len(chosen), **asdict(v)} for name, v in verdicts.items()])
-        )
-        return
-    out.print(f"{f'{len(chosen)} pairs':<20}night shift ↑  distance ratio ↓")
-    for name, verdict in verdicts.items():
-        out.print(f"{name:<20}{verdict.night_shift:<15.2f}{verdict.distance_ratio:.2f}")
+        scores = judge_editor(chosen, settings, lambda: progress.advance(task), with_real_night=paired)
+    out.print(_as_json(scores) if as_json else _as_tables(scores))
+
+
+def _as_json(scores: list["Score"]) -> str:
+    return json.dumps(
+        [
+            {"edit": s.edit, "kind": s.kind, "pairs": s.pairs, **asdict(s.verdict), **asdict(s.look)}
+            for s in scores
+        ]
+    )
+
+
+def _as_tables(scores: list["Score"]) -> str:
+    def line(name: str, cells: Iterable[str]) -> str:
+        padded = (cell.ljust(len(heading)) for cell, heading in zip(cells, _HEADINGS, strict=True))
+        return "  ".join([name.ljust(18), *padded]).rstrip()
+
+    tables = []
+    for (kind, count), rows in itertools.groupby(scores, lambda score: (score.kind, score.pairs)):
+        lines = [line(f"{count} pairs" if kind == "all" else f"{kind}: {count}", _HEADINGS)]
+        for row in rows:
+            cells = [f"{x:.2f}" for x in astuple(row.verdict)] + [f"{x:.1f}" for x in astuple(row.look)]
+            lines.append(line(row.edit, cells))
+        tables.append("\n".join(lines))
+    return "\n\n".join(tables)

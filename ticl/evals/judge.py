@@ -1,8 +1,10 @@
 """The independent judge: CLIP ViT-B/32, which default edits never use for guidance."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+import cv2
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -10,11 +12,32 @@ from torch import Tensor
 from ticl.backbones.clip import load_clip
 from ticl.catalogue.hub import VIT_B
 
+_LOOK_SIZE = (216, 384)  # noise and small lamps count for more at a larger size
+
 
 @dataclass(frozen=True)
 class Verdict:
     night_shift: float  # 0 for no edit, 1 for real night; a black picture also scores well
     distance_ratio: float  # 1 for no edit, 0 for real night; artefacts and lost content raise it
+
+
+@dataclass(frozen=True)
+class Look:
+    """In CIELAB. Each figure is measured per picture, and is the median over pictures."""
+
+    lightness: float  # the median
+    highlights: float  # the 99th percentile of lightness
+    chroma: float  # the mean
+    colour_spread: float  # the hypotenuse of the standard deviations of a and b
+
+
+@dataclass(frozen=True)
+class Score:
+    edit: str
+    kind: str  # of scene, or "all"
+    pairs: int
+    verdict: Verdict
+    look: Look
 
 
 @torch.no_grad()
@@ -36,15 +59,56 @@ def shift(source: Tensor, edit: Tensor, direction: Tensor) -> Tensor:
 
 
 def judge(day: Tensor, edit: Tensor, night: Tensor) -> Verdict:
-    """Row i of each embedding matrix shows the same camera."""
+    """Row i of each embedding matrix shows the same scene."""
 
     def distance_to_night(embeddings: Tensor) -> Tensor:
-        return (1 - (embeddings * night).sum(dim=-1)).mean()
+        return (1 - (embeddings * night).sum(dim=-1)).clamp(min=0).mean()
 
     return Verdict(
         night_shift=shift(day, edit, night_direction(day, night)).mean().item(),
         distance_ratio=(distance_to_night(edit) / distance_to_night(day)).item(),
     )
+
+
+def _look_figures(image: Tensor) -> list[float]:
+    small = F.interpolate(image.float().cpu(), _LOOK_SIZE, mode="bilinear", antialias=True).clamp(0, 1)
+    lightness, a, b = cv2.split(cv2.cvtColor(small[0].permute(1, 2, 0).numpy(), cv2.COLOR_RGB2Lab))
+    return [*np.percentile(lightness, [50, 99]), np.hypot(a, b).mean(), np.hypot(a.std(), b.std())]
+
+
+def look_of(images: Iterable[Tensor]) -> Look:
+    """Of sRGB images [1, 3, h, w] of any sizes."""
+    return Look(*np.median([_look_figures(image) for image in images], axis=0).tolist())
+
+
+def score_edits(
+    days: Sequence[Tensor],
+    edits: Mapping[str, Sequence[Tensor]],
+    nights: Sequence[Tensor],
+    kinds: Sequence[str] = (),
+    device: torch.device | None = None,
+) -> list[Score]:
+    """Each named set of edits on all scenes, and then on each kind of scene alone.
+
+    Images are [1, 3, h, w] of any sizes, and item i of every sequence belongs to the same scene.
+    """
+    device = device or torch.device("cpu")
+    day, night = embed(days, device), embed(nights, device)
+    embedded = {name: night if images is nights else embed(images, device) for name, images in edits.items()}
+    groups = {"all": list(range(len(days)))}
+    for kind in sorted(set(kinds) - {"", "all"}):
+        groups[kind] = [index for index, other in enumerate(kinds) if other == kind]
+    return [
+        Score(
+            name,
+            kind,
+            len(chosen),
+            judge(day[chosen], embedded[name][chosen], night[chosen]),
+            look_of(images[index] for index in chosen),
+        )
+        for kind, chosen in groups.items()
+        for name, images in edits.items()
+    ]
 
 
 def plain_tint(images: Tensor) -> Tensor:
