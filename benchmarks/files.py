@@ -27,7 +27,7 @@ PEAK_MEMORY = """
 import sys
 from ticl.images.read import read_photo
 from ticl.images.write import write_photo
-write_photo(read_photo(sys.argv[1]), sys.argv[1])
+write_photo(read_photo(sys.argv[1]), sys.argv[1], force=True)
 print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
 """
 

@@ -19,7 +19,7 @@ Network = TypeVar("Network", bound=nn.Module)
 
 def save_network(network: nn.Module, path: Path, kind: str, settings: Mapping[str, Any]) -> None:
     tensors = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
-    with atomic_path(path) as temporary:
+    with atomic_path(path, force=True) as temporary:
         save_file(tensors, temporary, {f"ticl-{kind}": json.dumps({"version": VERSION, **settings})})
 
 

@@ -13,9 +13,13 @@ from ticl.editing.settings import EditSettings
 from ticl.errors import TiclError
 from ticl.images.read import read_header
 from ticl.sun import Light
-from ticl.workflow.options import OPTION_NAMES, flag
+from ticl.workflow.options import OPTION_NAMES, flag, read_options
 from ticl.workflow.outcome import remark_on_miss
-from ticl.workflow.parsing import parse_date, parse_seeds, parse_span
+from ticl.workflow.parsing import parse_seeds, parse_span
+
+
+def parse_date(text):
+    return read_options({"date": text})[1].date
 
 
 @pytest.mark.parametrize(
@@ -37,7 +41,7 @@ from ticl.workflow.parsing import parse_date, parse_seeds, parse_span
         ("-t 22:00 a.png --date 2024-06-21", "add --place"),
         ("-t 22:00 a.png --place 60,25", "add --date"),
         ("-t sunset a.png --place 60,25 --date 2024-06-21", "give a clock time"),
-        ("-t 22:00 a.png --date 03/04/2024", "2024-04-03 for 3 April or 2024-03-04 for 4 March"),
+        ("-t 22:00 a.png --date 03/04/2024", "could be 3 April or 4 March"),
         ("-t 22:00 a.png -o out.gif", "must end in"),
         ("-t 22:00 a.png -o out.jpg --format png", "disagree"),
         ("-t 22:00 a.png wide.png -o out.jpg", "must be a folder"),
@@ -129,7 +133,10 @@ def test_dates_in_the_usual_spellings(date, layout):
     assert parse_date(date.strftime(layout)) == date
 
 
-@pytest.mark.parametrize("text", ["6/21/2024", "21/6/2024", "21st of June 2024", "21-JUN-2024"])
+@pytest.mark.parametrize(
+    "text",
+    ["6/21/2024", "21/6/24", "21st of June 2024", "21-JUN-2024", "2024 Jun 21", "21 6 2024", "21june2024"],
+)
 def test_dates_with_one_reading(text):
     assert parse_date(text) == dt.date(2024, 6, 21)
 
@@ -151,7 +158,7 @@ def test_spans(text, hours):
 @pytest.mark.parametrize(
     ("parse", "text"),
     [
-        *((parse_date, text) for text in ("", "2024-02-30", "21/6/24", "June")),
+        *((parse_date, text) for text in ("", "2024-02-30", "1/6/24", "June")),
         *((parse_seeds, text) for text in ("", "-1", "5-3", "1-2-3", "4294967296", "0-4000000000")),
         *((parse_span, text) for text in ("", "05:00", "5-25")),
     ],

@@ -101,6 +101,7 @@ def test_the_column_decides_the_order_of_day_and_month(read):
         ("2024-06-21 22:30-0330", Moment(JUNE, 22.5, -3.5)),
         ("6/21/24 10:30 PM", Moment(JUNE, 22.5)),
         ("June 21st, 2024", Moment(JUNE)),
+        ("21st of June 2024", Moment(JUNE)),
         ("2024-06-20 24:00", Moment(JUNE, 0)),
         ("45464", Moment(JUNE)),
         ("45464,75", Moment(JUNE, 18)),
@@ -145,7 +146,7 @@ def test_numbers_and_offsets():
 @given(st.text("=+-@'\",;aé1 ", min_size=1).map(str.strip).filter(bool))
 def test_written_text_is_no_formula_and_reads_back(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "written.csv"
-    tables.write_csv(path, ["name", "value"], [[text, -1.5]])
+    tables.write_csv(path, ["name", "value"], [[text, -1.5]], force=True)
     (row,) = tables.read_table(path, {"name": [], "value": []})
     assert (row["name"], row["value"]) == (text, "-1.5")
     cell = list(csv.reader(io.StringIO(tables.read_text(path))))[1][0]

@@ -37,7 +37,7 @@ class UrlFile:
         import requests
 
         download = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), chunk_size=1 << 20)
-        with atomic_path(self.manual_path) as temporary:
+        with atomic_path(self.manual_path, force=True) as temporary:
             try:
                 download(self.url, temporary, None)
             except requests.RequestException as error:

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import signal
 import sys
 
 import typer
@@ -53,6 +54,8 @@ def run(app: typer.Typer) -> None:
     # Importing torch makes a million objects that never die. Scanning them, then and at exit, takes seconds.
     gc.set_threshold(50_000, 50)
     atexit.register(gc.freeze)
+    # By default SIGTERM ends Python without running `finally`, which would leave unfinished files.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         app()
     except (TiclError, OSError) as error:

@@ -15,6 +15,7 @@ HeadFile = Annotated[
     Path | None, typer.Option(exists=True, dir_okay=False, help="A head from `ticl train`, or the authors'.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace files that exist.")]
 ModelOutput = Annotated[
     Path, typer.Option("--output", "-o", dir_okay=False, help="The .safetensors file to write.")
 ]

@@ -101,5 +101,5 @@ def write_plots(result: Evaluation, folder: Path) -> None:
     error.boxplot([errors[member] for member in members], tick_labels=names, showmeans=True)
     error.set(ylabel="Absolute time error (h)")
     for name, figure in figures.items():
-        with atomic_path(folder / f"{name}.png") as temporary:
+        with atomic_path(folder / f"{name}.png", force=True) as temporary:
             figure.savefig(temporary, dpi=130)

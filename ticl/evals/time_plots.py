@@ -27,7 +27,7 @@ def write_plots(result: Result, path: Path) -> None:
     figure.suptitle(f"{result.name}, {len(result.dataset.samples)} photos", parse_math=False)
     for panel, axes in zip(panels, figure.subplots(1, len(panels), squeeze=False)[0], strict=True):
         panel(axes, result)
-    with atomic_path(path) as temporary:
+    with atomic_path(path, force=True) as temporary:
         figure.savefig(temporary, dpi=110)
 
 

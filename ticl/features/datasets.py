@@ -100,7 +100,7 @@ def read_dataset(source: Path, images: Path | None = None) -> Dataset:
 
 def write_dataset(path: Path, samples: Iterable[Sample]) -> None:
     """A CSV that `read_dataset` reads back."""
-    write_csv(path, HEADER, dataset_rows(samples, path.parent))
+    write_csv(path, HEADER, dataset_rows(samples, path.parent), force=True)
 
 
 def dataset_rows(samples: Iterable[Sample], folder: Path) -> Iterator[tuple[object, ...]]:

@@ -24,7 +24,7 @@ def write_review(folder: Path, curation: Curation, split: Split) -> None:
     rows = (
         (one.sample.file, format_clock(one.sample.hours), one.reason, one.detail) for one in curation.flags
     )
-    write_csv(folder / "flagged.csv", ("file", "local_time", "reason", "detail"), rows)
+    write_csv(folder / "flagged.csv", ("file", "local_time", "reason", "detail"), rows, force=True)
 
     reasons: dict[str, list[Flag]] = {}
     for flag in curation.flags:
@@ -37,7 +37,7 @@ def write_review(folder: Path, curation: Curation, split: Split) -> None:
     page = environment.get_template("review.html").render(
         curation=curation, split=split, reasons=reasons, counts=counts, most=_MOST_SHOWN, outlier=OUTLIER
     )
-    write_text(folder / "review.html", page)
+    write_text(folder / "review.html", page, force=True)
 
 
 def _thumbnail(file: Path) -> str:

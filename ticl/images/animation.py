@@ -34,7 +34,7 @@ def write_video(frames: Iterable[NDArray], path: Path, fps: int) -> None:
     import av
 
     with (
-        atomic_path(path) as temporary,
+        atomic_path(path, force=True) as temporary,
         temporary.open("w+b") as file,
         av.open(file, "w", format=path.suffix[1:].lower()) as container,
     ):
@@ -60,7 +60,7 @@ def write_gif(frames: Iterable[NDArray], path: Path, fps: int) -> None:
     film.set_type(pyvips.GValue.gint_type, "page-height", pages[0].height)
     film.set_type(pyvips.GValue.gint_type, "loop", 0)
     film.set_type(pyvips.GValue.array_int_type, "delay", [max(2, round(100 / fps)) * 10] * len(pages))
-    with atomic_path(path) as temporary:
+    with atomic_path(path, force=True) as temporary:
         film.gifsave_target(
             pyvips.Target.new_to_file(os.fsencode(temporary)), effort=3, interpalette_maxerror=0
         )
@@ -79,7 +79,7 @@ def write_page(
         title=title,
         note=note,
     )
-    write_text(path, page)
+    write_text(path, page, force=True)
 
 
 def _data_url(pixels: NDArray) -> str:

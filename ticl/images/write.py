@@ -29,6 +29,7 @@ def write_photo(
     keep_gps: bool = False,
     keep_thumbnail: bool = False,
     quality: int = 95,
+    force: bool = False,
 ) -> None:
     """The suffix picks the format. A `mark` labels the file as edited, and `read_mark` gives it back."""
     path = Path(path)
@@ -37,8 +38,7 @@ def write_photo(
         raise TiclError(f"cannot write {path}: {kind} stops at {LONGEST_SIDE[kind]} pixels a side; use .png")
     exif = Exif.parse(photo.metadata.exif).inherited(keep_gps)
     xmp = edited_xmp(photo.metadata, mark or {}, keep_gps)
-    with atomic_path(path) as temporary:
-        temporary.touch()  # a folder that cannot be written fails here, with the system's reason
+    with atomic_path(path, force=force) as temporary:
         try:
             if kind == "TIFF":
                 _write_tiff(photo, temporary, exif, xmp)

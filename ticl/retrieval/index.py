@@ -34,7 +34,7 @@ class Index:
     def save(self, path: Path) -> None:
         record = {"version": VERSION} | {key: value for key, value in vars(self).items() if key != "vectors"}
         arrays = {"record": np.frombuffer(json.dumps(record).encode(), np.uint8), **self.vectors}
-        with atomic_path(path) as temporary, temporary.open("wb") as file:
+        with atomic_path(path, force=True) as temporary, temporary.open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)
 
 

@@ -117,4 +117,4 @@ def write_sheet(hits: Sequence[Hit], path: Path) -> None:
 
     tiles = [tile(rank, hit) for rank, hit in enumerate(hits, start=1)]
     rows = [tiles[start : start + _SHEET_COLUMNS] for start in range(0, len(tiles), _SHEET_COLUMNS)]
-    write_photo(Photo(contact_sheet(rows)), path)
+    write_photo(Photo(contact_sheet(rows)), path, force=True)

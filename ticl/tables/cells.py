@@ -18,15 +18,17 @@ MONTHS = (
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<mark>[,. ])\d{3}(?:(?P=mark)\d{3})*(?:(?!(?P=mark))[.,]\d+)?")
 _OFFSET = re.compile(r"(?:utc|gmt)? ?(?P<sign>[+-]?)(?P<hours>\d\d?)(?::?(?P<minutes>[0-5]\d)(?::00)?)?")
 _TIME = r"(?:(?:t|,? |_)(?P<time>\d.*?) ?(?P<offset>z|utc|gmt|(?:utc|gmt)?[+-][\d:]+)?)?"
-_YEAR_LAST = re.compile(r"(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<second>\d\d?)\2 ?(?P<year>\d{4}|\d\d)" + _TIME)
+_YEAR_LAST = re.compile(
+    r"(?P<first>\d\d?)(?P<mark>[-/. ]) ?(?P<second>\d\d?)\2 ?(?P<year>\d{4}|\d\d)" + _TIME
+)
 _DAY, _NAME = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<month>[a-z]{3,9})\.?"
 _UNAMBIGUOUS = [
     re.compile(pattern + _TIME)
     for pattern in (
-        r"(?P<year>\d{4})[-/.:](?P<month>\d\d?)[-/.:](?P<day>\d\d?)",
+        r"(?P<year>\d{4})[-/.: ](?P<month>\d\d?|[a-z]{3,9})[-/.: ](?P<day>\d\d?)",
         r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
-        rf"{_DAY}[ -]{_NAME},?[ -](?P<year>\d{{4}}|\d\d)",
-        rf"{_NAME} {_DAY},? (?P<year>\d{{4}})",
+        rf"{_DAY}(?: of)?[-/ ]?{_NAME},?[-/ ]?(?P<year>\d{{4}}|\d\d)",
+        rf"{_NAME}[-/ ]{_DAY},?[-/ ](?P<year>\d{{4}})",
     )
 ]
 _SERIAL = re.compile(r"[1-6]\d{4}(?P<fraction>[.,]\d+)?")  # 1927 to 2091
@@ -109,8 +111,10 @@ def day_comes_first(texts: Iterable[str]) -> bool | None:
 
 
 def parse_moment(text: str, day_first: bool | None = None) -> Moment:
-    """Read an ISO, EXIF, day-first, month-first, worded or spreadsheet-serial date, perhaps with a time."""
+    """Read ISO, EXIF, day or month first, words or a spreadsheet's serial, perhaps with a time."""
     plain = fold(text)
+    if plain == "today":
+        return Moment(dt.date.today())
     if serial := _SERIAL.fullmatch(plain):
         moment = _SERIAL_EPOCH + dt.timedelta(seconds=round(float(plain.replace(",", ".")) * 86400))
         hours = moment.hour + moment.minute / 60 + moment.second / 3600

@@ -44,10 +44,10 @@ def csv_text(header: Sequence[str], rows: Rows) -> str:
     return buffer.getvalue()
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Rows) -> None:
+def write_csv(path: Path, header: Sequence[str], rows: Rows, *, force: bool = False) -> None:
     text = csv_text(header, rows)
     # Excel needs the byte-order mark to show accents; other programs are better off without it.
-    write_text(path, text if text.isascii() else "\ufeff" + text)
+    write_text(path, text if text.isascii() else "\ufeff" + text, force=force)
 
 
 def markdown_table(header: Sequence[str], rows: Rows) -> str:

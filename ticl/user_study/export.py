@@ -135,7 +135,11 @@ def export(
         draft = Path(temporary, "study")
         _write_pictures(trials, draft / "images", on_progress)
         _write_pages(form, draft, plan.base_url)
-        write_text(key_file, json.dumps({"version": VERSION, **asdict(key), "plan": asdict(plan)}, indent=1))
+        write_text(
+            key_file,
+            json.dumps({"version": VERSION, **asdict(key), "plan": asdict(plan)}, indent=1),
+            force=True,
+        )
         shutil.copytree(draft, folder, copy_function=shutil.move, dirs_exist_ok=True)
     return Exported(key, key_file, notes)
 
@@ -185,8 +189,8 @@ def _write_pictures(trials: _Trials, folder: Path, on_progress: Callable[[int, i
 def _write_pages(form: dict[str, Any], folder: Path, base_url: str) -> None:
     templates = jinja2.Environment(loader=jinja2.PackageLoader("ticl.user_study", "form"), autoescape=True)
     for page in ("index.html", "print.html"):
-        write_text(folder / page, templates.get_template(page).render(form=form))
-    write_text(folder / FORM_FILE, json.dumps(form))
+        write_text(folder / page, templates.get_template(page).render(form=form), force=True)
+    write_text(folder / FORM_FILE, json.dumps(form), force=True)
     images = f"{base_url.rstrip('/')}/images" if base_url else "images"
     rows = []
     for number, order in enumerate(form["lists"], 1):
@@ -195,4 +199,4 @@ def _write_pages(form: dict[str, Any], folder: Path, base_url: str) -> None:
             source, edit = f"{images}/{trial['source']}.jpg", f"{images}/{blind}.jpg"
             rows.append([number, position, blind, trial["question"], source, edit, None, None])
     header = ["list", "position", "stimulus", "question", "original_url", "edit_url", "rater", "score"]
-    write_csv(folder / "survey.csv", header, rows)
+    write_csv(folder / "survey.csv", header, rows, force=True)

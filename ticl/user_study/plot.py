@@ -23,7 +23,7 @@ def plot_scores(results: Record, path: Path) -> None:
     with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}):  # names are users' text
         figure = _methods(series) if results["all"]["methods"] else _stimuli(series)
         figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
-        with atomic_path(path) as temporary:
+        with atomic_path(path, force=True) as temporary:
             figure.savefig(temporary, dpi=150)
 
 

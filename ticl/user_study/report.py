@@ -58,11 +58,11 @@ def write_report(results: Record, merged: Merged, folder: Path) -> None:
             raise TiclError(f"the report would overwrite {path}; choose another folder")
     main = results["screened"] or results["all"]
     header, rows = _table(main)
-    write_text(folder / "results.json", json.dumps(results, indent=1))
-    write_text(folder / "report.md", summary(results))
-    write_text(folder / "table.md", markdown_table(header, rows))
-    write_text(folder / "table.tex", latex_table(header, rows))
-    write_csv(folder / "table.csv", header, rows)
+    write_text(folder / "results.json", json.dumps(results, indent=1), force=True)
+    write_text(folder / "report.md", summary(results), force=True)
+    write_text(folder / "table.md", markdown_table(header, rows), force=True)
+    write_text(folder / "table.tex", latex_table(header, rows), force=True)
+    write_csv(folder / "table.csv", header, rows, force=True)
     panels = {name: results[name] for name in ("screened", "all") if results[name]}
     for kind in ("methods", "comparisons", "stimuli"):
         found = [{"panel": name, **one} for name, panel in panels.items() for one in panel[kind]]
@@ -76,13 +76,13 @@ def write_report(results: Record, merged: Merged, folder: Path) -> None:
         if isinstance(one, Stimulus)
     )
     header = ["rater", "stimulus", "method", "group", "scene", "score", "milliseconds"]
-    write_csv(folder / "votes.csv", header, votes)
+    write_csv(folder / "votes.csv", header, votes, force=True)
     plot_scores(results, folder / "mos.png")
 
 
 def _write_records(path: Path, records: list[Record]) -> None:
     if records:
-        write_csv(path, list(records[0]), (list(record.values()) for record in records))
+        write_csv(path, list(records[0]), (list(record.values()) for record in records), force=True)
     else:
         path.unlink(missing_ok=True)  # from an earlier report
 

@@ -27,7 +27,7 @@ def save_latent(latent: Tensor, path: Path, generator: str) -> None:
         "generator": Path(generator).name,
         "fingerprint": _fingerprint(generator),
     }
-    with atomic_path(path) as temporary:
+    with atomic_path(path, force=True) as temporary:
         save_file({"ws": latent.detach().cpu().contiguous()}, temporary, metadata)
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, get_args
 from ticl.editing.settings import EditSettings, Loss, Method, Perceptual, Recipe
 from ticl.errors import TiclError
 from ticl.sun import ORDINARY_DAY, Light, Place, Target, parse_place
-from ticl.workflow.parsing import parse_date
+from ticl.tables.cells import parse_moment
 
 if TYPE_CHECKING:
     from ticl.images.convert import Picture
@@ -148,7 +148,7 @@ def _read(name: str, value: Any) -> Any:
             raise TiclError(f"{flag(name)} must be one of {', '.join(_CHOICES[name])}, not {value!r}")
         return choice
     if name == "date":
-        return parse_date(str(value))
+        return parse_moment(str(value)).date
     if name == "place" and not isinstance(value, Place):
         return parse_place(",".join(map(str, value)) if isinstance(value, tuple | list) else str(value))
     if name in ("head", "latent", "save_latent"):

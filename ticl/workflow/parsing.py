@@ -1,6 +1,5 @@
-"""Dates, seed lists and spans of the day, as people type them."""
+"""Seed lists and spans of the day, as people type them."""
 
-import datetime as dt
 import re
 from contextlib import suppress
 
@@ -8,31 +7,6 @@ from ticl.errors import TiclError
 from ticl.sun import Target, parse_target
 
 MAX_SEEDS = 1_000_000
-
-_DATE_FORMATS = (
-    *("%Y %m %d", "%d %m %Y", "%m %d %Y"),
-    *(order.replace("%b", month) for order in ("%d %b %Y", "%b %d %Y", "%Y %b %d") for month in ("%b", "%B")),
-)
-
-
-def parse_date(text: str) -> dt.date:
-    """2024-06-21, 20240621, 21.6.2024, 6/21/2024, 21 June 2024, Jun 21st, 2024, or today."""
-    text = text.strip()
-    if text.lower() == "today":
-        return dt.date.today()
-    with suppress(ValueError):
-        return dt.datetime.fromisoformat(text).date()
-    words = re.findall(r"\d+|[a-z]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b|\bof\b", "", text.lower()))
-    readings = []
-    for layout in _DATE_FORMATS:
-        with suppress(ValueError):
-            readings.append(dt.datetime.strptime(" ".join(words).replace("sept ", "sep "), layout).date())
-    if not readings:
-        raise TiclError(f"{text!r} is not a date; write it like 2024-06-21 or 21 June 2024")
-    if len(set(readings)) > 1 and "." not in text:  # where dates have dots, the day comes first
-        choices = " or ".join(f"{date} for {date.day} {date:%B}" for date in readings)
-        raise TiclError(f"the date {text!r} is ambiguous; write {choices}")
-    return readings[0]
 
 
 def parse_seeds(text: str) -> list[int]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ticl.editing.settings import EditSettings
 from ticl.errors import TiclError
+from ticl.files import OverwriteRule, file_sha256
 from ticl.images.convert import as_photo
 from ticl.images.find import expand_patterns
 from ticl.images.formats import READ, format_of, written_format
@@ -20,7 +21,6 @@ from ticl.images.read import read_header, read_mark
 from ticl.sun import Light, Target
 from ticl.workflow.naming import distinct_names, folded, gather
 from ticl.workflow.options import INVERSION_OPTIONS, RunOptions, changed, refuse
-from ticl.workflow.safety import Guard
 
 MARK_VERSION = 1
 _NOT_IN_THE_PICTURE = {"device", "batch_size", "force", "compare", "progress_strip", "save_latent", "format"}
@@ -102,7 +102,7 @@ def plan_edits(
     }
     names.update(distinct_names(photos, output is None, options.format).items())
     single = _single_file(output, len(names), options)
-    guard = Guard([*photos, *named], settings, options)
+    guard = overwrite_rule([*photos, *named], settings, options)
     label = target.label.replace(":", "").replace(" ", "-")
     jobs, claimed = [], set[str]()
     sources: list[Path | int] = [*seeds, *photos]
@@ -116,6 +116,13 @@ def plan_edits(
         except TiclError as error:
             jobs.append(replace(job, files={}, error=str(error)))
     return replace(plan, jobs=jobs, earlier_edits=earlier)
+
+
+def overwrite_rule(photos: Sequence[Path], settings: EditSettings, options: RunOptions) -> OverwriteRule:
+    others = settings.head, settings.generator, options.protect, options.latent
+    return OverwriteRule(
+        options.force, [*photos, *(path for path in others if isinstance(path, str | os.PathLike))]
+    )
 
 
 def _check_sources(
@@ -177,7 +184,7 @@ def _claim(job: Job, claimed: set[str]) -> None:
         claimed.add(folded(path))
 
 
-def _left_to_write(job: Job, plan: Plan, guard: Guard) -> dict[Product, Path]:
+def _left_to_write(job: Job, plan: Plan, guard: OverwriteRule) -> dict[Product, Path]:
     if isinstance(job.source, Path):
         format_of(job.source)
         if plan.options.sets_the_sun:
@@ -191,7 +198,7 @@ def _left_to_write(job: Job, plan: Plan, guard: Guard) -> dict[Product, Path]:
         # A latent has no mark, and counts as finished beside a finished edit.
         found = read_mark(job.output if product == "latent" else path) if product in reusable else {}
         if not found or found != mark:
-            guard.check(path, _difference(found, mark))
+            guard.check(path, reason=_difference(found, mark))
             left[product] = path
     return left
 
@@ -206,5 +213,4 @@ def _difference(found: dict[str, str], wanted: dict[str, str]) -> str:
 
 
 def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return file_sha256(path)[:16]

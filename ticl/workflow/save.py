@@ -109,4 +109,5 @@ def write_result(photo: Photo, path: Path, mark: dict[str, str], plan: Plan) -> 
         keep_gps=options.keep_gps,
         keep_thumbnail=options.keep_thumbnail,
         quality=options.quality,
+        force=options.force,
     )

@@ -16,9 +16,8 @@ from ticl.images.photo import Photo
 from ticl.images.read import read_preview
 from ticl.sun import Light, Target
 from ticl.workflow.options import RunOptions, changed, in_range, refuse
-from ticl.workflow.plan import empty_plan, names_folder
+from ticl.workflow.plan import empty_plan, names_folder, overwrite_rule
 from ticl.workflow.run import editor_for
-from ticl.workflow.safety import Guard
 
 if TYPE_CHECKING:
     from ticl.editing.editor import OnStep
@@ -67,9 +66,7 @@ def run_sweep(
         f"{index:04d}_{time.replace(':', '')}.{options.format or 'jpg'}" for index, time in enumerate(times)
     )
     paths = [output / name for name in names] if kind == "folder" else [output]
-    guard = Guard([source], settings, options)
-    for path in paths:
-        guard.check(path)
+    overwrite_rule([source], settings, options).check(*paths)
     plan = empty_plan(span[0], settings, options)
     mask = None if plan.mask is None else fit_mask(plan.mask, photo.size)
 

@@ -50,7 +50,7 @@ def cached_survey(network: StyleGan, clip: Clip) -> Survey:
             print(f"looking at {SAMPLES} samples of this generator; this happens once", file=sys.stderr)
     rows = [(w, shrunk(image, 16), clip.embed_images(image)) for w, image in _search(network)]
     survey = Survey(*map(torch.cat, zip(*rows, strict=True)))
-    with atomic_path(path) as temporary:
+    with atomic_path(path, force=True) as temporary:
         save_file({key: tensor.cpu().contiguous() for key, tensor in vars(survey).items()}, temporary)
     return survey
 

@@ -21,7 +21,7 @@ from ticl.evals.fid.statistics import (
     load_statistics,
     save_statistics,
 )
-from ticl.evals.hashes import file_sha256
+from ticl.files import file_sha256
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from ticl.catalogue.models import FID_INCEPTION
 from ticl.errors import TiclError
 from ticl.evals.fid import inception
 from ticl.evals.fid.statistics import Features, Provenance, Resize, default_resize
-from ticl.evals.hashes import file_sha256
+from ticl.files import file_sha256
 
 Network = Callable[[Tensor], Tensor]
 """Square images [B, 3, size, size] in 0..1 to features [B, D]."""

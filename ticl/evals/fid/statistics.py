@@ -104,7 +104,7 @@ def save_statistics(statistics: Statistics, path: Path) -> None:
     """pytorch-fid can read the file too."""
     entries = {"version": VERSION, "mu": statistics.mean, "sigma": statistics.covariance}
     entries |= asdict(statistics.provenance) | {"count": statistics.count, "sample": statistics.sample}
-    with atomic_path(path) as temporary, temporary.open("wb") as file:
+    with atomic_path(path, force=True) as temporary, temporary.open("wb") as file:
         np.savez(file, **{name: value for name, value in entries.items() if value is not None})  # type: ignore[arg-type]
 
 

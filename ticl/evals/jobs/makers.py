@@ -18,7 +18,6 @@ from ticl.errors import TiclError
 from ticl.evals.baselines.clipstyler import ClipStyler, load_content
 from ticl.evals.baselines.nada import tune_generator
 from ticl.evals.baselines.text import text_direction
-from ticl.evals.hashes import file_sha256, short_hash
 from ticl.evals.jobs.file import (
     ClipStylerMethod,
     EditorMethod,
@@ -32,6 +31,7 @@ from ticl.evals.jobs.layout import Cell, Item, Results
 from ticl.evals.jobs.names import named_pictures
 from ticl.evals.jobs.weights import fingerprint
 from ticl.evals.judge import plain_tint
+from ticl.files import file_sha256, short_hash
 from ticl.generators.stylegan.loading import generator_path, load_stylegan, save_stylegan
 from ticl.generators.stylegan.network import StyleGan
 from ticl.images.photo import Photo

@@ -7,12 +7,11 @@ from typing import Any
 
 from ticl import __version__
 from ticl.errors import TiclError
-from ticl.evals.hashes import file_sha256
 from ticl.evals.jobs.file import FolderMethod, Job, generator_name
 from ticl.evals.jobs.layout import Cell, Item, Results
 from ticl.evals.jobs.names import named_pictures, safe_name
 from ticl.evals.jobs.weights import fingerprint
-from ticl.files import write_text
+from ticl.files import file_sha256, write_text
 from ticl.generators.stylegan.loading import generator_path
 
 VERSION = 1
@@ -70,7 +69,7 @@ def adopt(plan: Plan, results: Results, redo_changed: bool) -> None:
     for path in pictures:
         path.unlink()
     if recorded | plan != recorded:
-        write_text(_path(results), json.dumps({"version": VERSION, "plan": recorded | plan}))
+        write_text(_path(results), json.dumps({"version": VERSION, "plan": recorded | plan}), force=True)
 
 
 class Watch:

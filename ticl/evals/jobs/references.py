@@ -14,11 +14,10 @@ from ticl.evals.fid.compare import FidSettings, save
 from ticl.evals.fid.extractors import provenance_of
 from ticl.evals.fid.pictures import OnProgress, open_pictures
 from ticl.evals.fid.statistics import Statistics, is_statistics_file, load_statistics
-from ticl.evals.hashes import short_hash
 from ticl.evals.jobs.file import Job
 from ticl.evals.jobs.layout import Cell, Results
 from ticl.evals.jobs.names import named_pictures
-from ticl.files import atomic_path
+from ticl.files import atomic_path, short_hash
 from ticl.images.read import read_preview
 
 _CAMERA_SIDE = 1024
@@ -76,7 +75,7 @@ class References:
         def measure(destination: Path) -> None:
             frames = (read_preview(path, _CAMERA_SIDE).preview(_CAMERA_SIDE) for path in paths)
             mean = judge.embed(map(torch.from_numpy, frames), self._device).mean(dim=0)
-            with atomic_path(destination) as temporary:
+            with atomic_path(destination, force=True) as temporary:
                 np.save(temporary, mean.cpu().numpy())
 
         key = short_hash([self._results.scoring, [_file_stamp(path) for path in paths]])

@@ -152,12 +152,14 @@ def _job_notes(job: Job) -> list[str]:
 
 def write_tables(report: Report, results: Results) -> None:
     markdown, csv, latex = results.tables
-    write_text(markdown, report.markdown())
-    write_text(latex, report.latex())
+    write_text(markdown, report.markdown(), force=True)
+    write_text(latex, report.latex(), force=True)
     scores = report.job.scores
     names = {"perceptual": "lpips" if scores.perceptual == "lpips" else "dinov2_distance"}
     header = [names.get(field.name, field.name) for field in fields(Row)]
-    write_csv(csv, [*header, "features"], ([*astuple(row), scores.features] for row in report.rows))
+    write_csv(
+        csv, [*header, "features"], ([*astuple(row), scores.features] for row in report.rows), force=True
+    )
 
 
 def write_manifest(results: Results, set_up: Mapping[str, Any], report: Report | None) -> None:
@@ -166,4 +168,4 @@ def write_manifest(results: Results, set_up: Mapping[str, Any], report: Report |
     if report:
         manifest |= {"references": report.references, "table": list(map(asdict, report.rows))}
         manifest |= {"notes": report.notes, "images": report.images}
-    write_text(results.manifest, json.dumps(manifest, indent=1))
+    write_text(results.manifest, json.dumps(manifest, indent=1), force=True)

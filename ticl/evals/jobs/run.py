@@ -12,7 +12,6 @@ from ticl.devices import pick_device
 from ticl.errors import TiclError
 from ticl.evals.fid.pictures import OnProgress
 from ticl.evals.fid.statistics import Provenance
-from ticl.evals.hashes import short_hash
 from ticl.evals.jobs.file import FolderMethod, Job, SourceMethod
 from ticl.evals.jobs.layout import Cell, Item, Results, cells_of, items_of
 from ticl.evals.jobs.makers import Workshop
@@ -21,6 +20,7 @@ from ticl.evals.jobs.references import References, check_references
 from ticl.evals.jobs.report import Report, make_report, write_manifest, write_tables
 from ticl.evals.jobs.scoring import Scorer, describe_scoring
 from ticl.evals.jobs.share import Share, find_share
+from ticl.files import short_hash
 from ticl.images.write import write_photo
 
 Task = tuple[Cell, Sequence[Item]]
@@ -110,7 +110,7 @@ def _work(
                     watch.check()
                     for score in results.work.glob(f"scores/*/{cell.folder}/{item.name}.npz"):
                         score.unlink(missing_ok=True)
-                    write_photo(photo, results.image(cell, item), mark=_mark(cell, item))
+                    write_photo(photo, results.image(cell, item), mark=_mark(cell, item), force=True)
                     made += 1
         if not all(results.is_done(cell, item) for item in batch):
             is_source = isinstance(cell.method, SourceMethod)

@@ -20,9 +20,8 @@ from ticl.editing.guide import caption_embeddings
 from ticl.errors import TiclError, require
 from ticl.evals import judge
 from ticl.evals.fid.extractors import load_extractor, provenance_of
-from ticl.evals.hashes import file_sha256
 from ticl.evals.jobs.file import Scores
-from ticl.files import atomic_path
+from ticl.files import atomic_path, file_sha256
 from ticl.images.photo import Photo
 from ticl.images.read import read_photo
 from ticl.losses.perceptual import DinoDistance, load_lpips
@@ -42,7 +41,7 @@ class Record:
     judge: float  # the judge's probability of the target's light
 
     def save(self, path: Path) -> None:
-        with atomic_path(path) as temporary:
+        with atomic_path(path, force=True) as temporary:
             np.savez(temporary, **asdict(self))
 
     @classmethod

@@ -9,7 +9,6 @@ from ticl.catalogue.models import SD_TURBO, VGG16, VGG19
 from ticl.editing.settings import EditSettings
 from ticl.errors import require
 from ticl.estimation.head_file import DEFAULT_HEAD, load_head
-from ticl.evals.hashes import file_sha256
 from ticl.evals.jobs.file import (
     ClipStylerMethod,
     DiffusionMethod,
@@ -19,6 +18,7 @@ from ticl.evals.jobs.file import (
     RelightMethod,
     StyleGanMethod,
 )
+from ticl.files import file_sha256
 
 
 def fingerprint(method: Method, inverts: bool) -> dict[str, Any]:

@@ -129,5 +129,7 @@ def write_records(path: Path, contents: Iterable[Mapping[str, Any]]) -> None:
     lines = [json.dumps({**content, "ticl_format": VERSION}) for content in contents]
     as_lines = path.suffix.lower() == ".jsonl"
     write_text(
-        path, "".join(line + "\n" for line in lines) if as_lines else "[\n" + ",\n".join(lines) + "\n]\n"
+        path,
+        "".join(line + "\n" for line in lines) if as_lines else "[\n" + ",\n".join(lines) + "\n]\n",
+        force=True,
     )

@@ -34,6 +34,6 @@ def _features(file: Path, patch_count: int, dino: Dino, cache_dir: Path) -> dict
         size = (rows * PATCH, patch_count // rows * PATCH)
         outputs = dino(F.interpolate(image, size, mode="bilinear", antialias=True).to(dino.mean.device))
         summary, patches = (output[0].half().cpu().contiguous() for output in outputs)
-        with atomic_path(stored) as temporary:
+        with atomic_path(stored, force=True) as temporary:
             save_file({"summary": summary, "patches": patches}, temporary)
     return load_file(stored)

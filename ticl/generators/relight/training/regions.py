@@ -111,5 +111,5 @@ def rebuild(files: Iterable[Path], output: Path, device: torch.device, steps: in
         shares = model.shares(example.patches.cpu())
         cutouts.append(cut_out(example.image, example.patches, shares[0], shares[REGIONS.index("plant")]))
     model.sky = train_sky_network(cutouts, steps)
-    with atomic_path(output) as temporary:
+    with atomic_path(output, force=True) as temporary:
         save_file({name: tensor.contiguous() for name, tensor in model.state_dict().items()}, temporary)
