@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
+from PIL import Image
 from torch import Tensor
 
 from ticl.backbones.clip import load_clip
@@ -81,6 +82,13 @@ def look_of(images: Iterable[Tensor]) -> Look:
     return Look(*np.median([_look_figures(image) for image in images], axis=0).tolist())
 
 
+def _as_clip_was_trained(image: Tensor) -> Tensor:
+    """8 bits before and after Pillow's resize. Unrounded, dark pictures score up to 0.05 worse."""
+    pixels = (255 * image[0].clamp(0, 1)).round().byte().permute(1, 2, 0).cpu().numpy()
+    squashed = Image.fromarray(pixels).resize((224, 224), Image.Resampling.BICUBIC)
+    return torch.from_numpy(np.array(squashed)).permute(2, 0, 1)[None] / 255
+
+
 def score_edits(
     days: Sequence[Tensor],
     edits: Mapping[str, Sequence[Tensor]],
@@ -92,9 +100,12 @@ def score_edits(
 
     Images are [1, 3, h, w] of any sizes, and item i of every sequence belongs to the same scene.
     """
-    device = device or torch.device("cpu")
-    day, night = embed(days, device), embed(nights, device)
-    embedded = {name: night if images is nights else embed(images, device) for name, images in edits.items()}
+
+    def embed_all(images: Sequence[Tensor]) -> Tensor:
+        return embed(map(_as_clip_was_trained, images), device or torch.device("cpu"))
+
+    day, night = embed_all(days), embed_all(nights)
+    embedded = {name: night if images is nights else embed_all(images) for name, images in edits.items()}
     groups = {"all": list(range(len(days)))}
     for kind in sorted(set(kinds) - {"", "all"}):
         groups[kind] = [index for index, other in enumerate(kinds) if other == kind]
