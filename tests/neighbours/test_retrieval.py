@@ -15,7 +15,7 @@ from PIL import Image
 from ticl.backbones.clip import load_clip
 from ticl.catalogue.hub import VIT_L
 from ticl.estimation.head import Adaptor, Head
-from ticl.estimation.head_file import save_estimator
+from ticl.estimation.head_file import load_head, save_estimator
 from ticl.features.cache import cached_features
 from ticl.features.datasets import Sample
 from ticl.retrieval import index as index_module
@@ -56,6 +56,17 @@ def test_search_by_time_wraps_at_midnight(library, cli):
     assert sorted(found(cli, "--time", "00:00", "-k", 2)) == ["00", "23"]
     assert found(cli, "--time", "3:30pm", "-k", 1) == ["15"]
     assert len(found(cli, "--time", "12:00", "-k", 500)) == 24
+
+
+def test_search_and_estimate_give_a_dawn_or_dusk_photo_one_time(library, cli):
+    centred = library - library.mean(dim=0)
+    centred[19] = centred[5]  # this head cannot tell 05:30 from 19:30
+    head = Head(load_head(Path("head.safetensors")).adaptor, centred, 200.0, VIT_L, "clip")
+    save_estimator(head, Path("unsure.safetensors"))
+    cli("index", "photos/05.png", "-o", "one", "--head", "unsure.safetensors")
+    searched = json.loads(cli("search", "one", "--time", "5:30", "--json").out)["time"]
+    estimated = json.loads(cli("estimate", "photos/05.png", "--head", "unsure.safetensors", "--json").out)
+    assert searched == estimated["time"] and searched[:2] in ("05", "19")
 
 
 def test_like_finds_neighbours_but_not_the_photo_itself(library, cli):
@@ -168,6 +179,14 @@ def test_recall_by_hand():
     assert (apart["recall"][1], apart["recall"][20], apart["joint"][20]) == (2 / 4, 2 / 4, 0)
     nowhere = [dataclasses.replace(sample, place=None) for sample in samples]
     assert score_retrieval(nowhere, nowhere, (unit, unit))["joint"] is None
+
+
+def test_a_group_typed_in_another_case_is_the_same_group():
+    samples = [
+        Sample(Path(name), hours, group=name) for name, hours in (("Rome", 12), ("rome", 12), ("Oslo", 3))
+    ]
+    unit = np.ones((3, 1))
+    assert score_retrieval(samples, samples, (unit, unit), other_groups=True)["recall"][20] == 0
 
 
 def test_chance_is_the_mean_over_all_orders():

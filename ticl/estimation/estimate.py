@@ -6,33 +6,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ticl.backbones.named import PREVIEW_SIDE, load_backbone
-from ticl.clock import class_centres, class_of, expected_gap, format_clock
+from ticl.clock import class_centres, format_clock
 from ticl.devices import pick_device
+from ticl.estimation.answer import answer
 from ticl.estimation.head import Head
 from ticl.estimation.head_file import load_head
 from ticl.sun import Light
 
 if TYPE_CHECKING:
     from ticl.images.photo import Photo
-
-
-_PLAUSIBLE = 0.4  # of the likeliest class's probability
-
-
-def answer(probabilities: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The time to report for distributions [..., C], and its expected error in minutes.
-
-    It is the circular median, held to plausible classes: between a likely dawn and an equally likely dusk
-    the plain median falls in the night.
-    """
-    weights, candidates = np.asarray(probabilities), np.arange(288) / 12
-    plausible = weights >= _PLAUSIBLE * weights.max(axis=-1, keepdims=True)
-    gaps = expected_gap(weights, candidates)
-    gaps[~plausible[..., class_of(candidates, weights.shape[-1])]] = np.inf
-    return candidates[gaps.argmin(axis=-1)], 60 * gaps.min(axis=-1)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ticl.backbones.named import Backbone
 from ticl.devices import pick_device
 from ticl.errors import TiclError
-from ticl.estimation.estimate import answer
+from ticl.estimation.answer import answer
 from ticl.estimation.head import Head
 from ticl.estimation.head_file import Estimator
 from ticl.estimation.labels import Labels

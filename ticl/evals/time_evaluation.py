@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ticl.clock import circular_median, class_centres, class_of, format_clock
 from ticl.errors import TiclError
-from ticl.estimation.estimate import answer
+from ticl.estimation.answer import answer
 from ticl.estimation.head_file import Estimator
 from ticl.estimation.predict import Predictions, labels_of, predict
 from ticl.evals import time_metrics as metrics

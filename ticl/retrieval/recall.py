@@ -36,10 +36,10 @@ def measure_recall(
         found = cached_features(dataset.files, head.backbone, head.preprocessing, device, on_progress)
         sides.append((dataset.keep(found.kept, found.problems), embed(head, found.vectors)))
     (queries, asked), (gallery, stored) = sides[0], sides[-1]
-    shared = {one.group for one in queries.samples} & {one.group for one in gallery.samples if one.group}
-    several = len({one.group for one in gallery.samples}) > 1
+    groups = {one.group_key for one in gallery.samples}
+    shared = any(one.group_key and one.group_key in groups for one in queries.samples)
     rows = []
-    for other_groups in (True, False) if shared and several else (False,):
+    for other_groups in (True, False) if shared and len(groups) > 1 else (False,):
         for method, space in (("TICL", "time"), ("CLIP", "content"), ("chance", None)):
             vectors = (asked[space], stored[space]) if space else None
             scores = score_retrieval(queries.samples, gallery.samples, vectors, other_groups)
@@ -60,7 +60,7 @@ def score_retrieval(
     """
     both = [*queries, *gallery]
     files = [one.file.resolve() for one in both]
-    keys = [(other_groups and one.group) or file for one, file in zip(both, files, strict=True)]
+    keys = [(other_groups and one.group_key) or file for one, file in zip(both, files, strict=True)]
     places = [(one.place.latitude, one.place.longitude) if one.place else (np.nan, np.nan) for one in both]
     table = np.column_stack([_numbered(files), _numbered(keys), [one.hours for one in both], places])
     file, key, hours, latitude, longitude = table[len(queries) :].T

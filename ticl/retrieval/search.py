@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ticl.clock import circular_gap, circular_median, class_centres, format_clock
+from ticl.clock import circular_gap, class_centres, format_clock
 from ticl.errors import TiclError, require
+from ticl.estimation.answer import answer
 from ticl.features.cache import cached_features
 from ticl.retrieval.index import embed, load_hashed_head, load_index, stamp_of
 
@@ -84,7 +85,7 @@ class Searcher:
         if not found:
             raise TiclError(f"{self.path} lists no other photo that still exists; run `ticl index` again")
         best = list(found)[:top]
-        times = map(format_clock, circular_median(self.index.vectors["hours"][best]))
+        times = map(format_clock, answer(self.index.vectors["hours"][best])[0])
         return [Hit(Path(files[row]), found[row], time) for row, time in zip(best, times, strict=True)]
 
 
