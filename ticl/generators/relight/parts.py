@@ -1,0 +1,75 @@
+"""A small U-Net that finds windows and light fixtures from the pixels and DINOv2's patches."""
+
+import functools
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+PARTS = ("window", "shop", "door", "lantern", "vehicle", "headlight", "taillight", "signal", "sign")
+WEIGHTS_FILE = Path(__file__).with_name("parts.safetensors")
+STRIDE = 16  # pixels per cell of the coarsest level, where the patches join
+PIXELS_PER_PATCH = 20
+
+
+def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: int = 1) -> nn.Module:
+    padding = dilation * (size - 1) // 2
+    convolution = nn.Conv2d(inputs, outputs, size, stride, padding, dilation, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class PartNetwork(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.down = nn.ModuleList(
+            [
+                _layer(3, 16, 4, 2),
+                nn.Sequential(_layer(16, 32, 2, 2), _layer(32, 32)),
+                nn.Sequential(_layer(32, 48, 2, 2), _layer(48, 48)),
+                _layer(48, 96, 2, 2),
+            ]
+        )
+        self.meaning = nn.Sequential(nn.Dropout2d(0.1), _layer(384, 96, 1))
+        self.context = nn.ModuleList([_layer(96, 96), _layer(96, 96, dilation=2)])
+        self.narrow = nn.ModuleList([nn.Conv2d(96, 48, 1), nn.Conv2d(48, 32, 1), nn.Conv2d(32, 16, 1)])
+        self.up = nn.ModuleList(
+            [nn.Sequential(_layer(48, 48), _layer(48, 48)), _layer(32, 32), _layer(16, 16)]
+        )
+        # The coarse level says what is there, and the fine one where it ends.
+        self.coarse = nn.Conv2d(96, len(PARTS), 1)
+        self.fine = nn.Conv2d(16, len(PARTS), 1)
+
+    def forward(self, pixels: Tensor, patches: Tensor) -> Tensor:
+        """[B, 3, 16h, 16w] in 0..1 and [B, 384, h, w] to logits [B, len(PARTS), 8h, 8w]."""
+        skips, state = [], (4 * pixels - 2).contiguous(memory_format=torch.channels_last)
+        for level in self.down:
+            state = level(state)
+            skips.append(state)
+        state = skips.pop() + self.meaning(patches)
+        for level in self.context:
+            state = state + level(state)
+        coarse = self.coarse(state)
+        for narrow, level in zip(self.narrow, self.up, strict=True):
+            state = level(skips.pop() + F.interpolate(narrow(state), scale_factor=2, mode="bilinear"))
+        return self.fine(state) + F.interpolate(coarse, state.shape[2:], mode="bilinear")
+
+    @torch.no_grad()
+    def find(self, image: Tensor, patches: Tensor) -> Tensor:
+        """Independent chances [B, len(PARTS), H', W'] at about `PIXELS_PER_PATCH`, on the patches' device.
+
+        `image` is [B, 3, H, W] in 0..1, and `patches` [B, 384, h, w] covers the same view.
+        """
+        cells = [round(side * PIXELS_PER_PATCH / STRIDE) for side in patches.shape[2:]]
+        size = [STRIDE * side for side in cells]
+        pixels = F.interpolate(image, size, mode="bilinear", antialias=True).to(patches.device)
+        logits = self(pixels, F.interpolate(patches.float(), cells, mode="bilinear"))
+        return F.interpolate(logits.contiguous(), size, mode="bilinear").sigmoid()
+
+
+@functools.cache
+def load_part_network(device: torch.device) -> PartNetwork:
+    network = PartNetwork()
+    network.load_state_dict(load_file(WEIGHTS_FILE))
+    return network.to(device).eval()

@@ -1,0 +1,151 @@
+"""Labelled photos for the part network: CMP's facades, and ordinary photos with model-made outlines."""
+
+import csv
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from torch import Tensor
+
+from ticl.backbones.dino import Dino
+from ticl.errors import TiclError
+from ticl.generators.relight.filters import Array, grow
+from ticl.generators.relight.parts import PARTS
+from ticl.generators.relight.training.patches import cached_patches
+from ticl.images.read import read_photo
+
+LABELS = Path(__file__).with_name("part_labels")
+FACADE_PATCHES, PHOTO_PATCHES = 1100, 600
+CMP_OTHER, CMP_WINDOW, CMP_DOOR, CMP_SHOP, CMP_BLIND = 0, 3, 7, 8, 9
+OPENINGS, FIXTURES = PARTS[:3], PARTS[3:]
+
+Outlines = list[tuple[str, Array]]  # kinds, and their corners [n, 2] as shares of the width and height
+
+
+@dataclass(frozen=True)
+class Example:
+    source: str  # which kind of labels it has
+    pixels: NDArray[np.uint8]  # [H, W, 3]
+    patches: Tensor  # [384, h, w]
+    labels: NDArray[np.uint8]  # [H, W, 3] packed bits: where each part is, then where that is known
+    centres: dict[str, list[Array]]  # x and y of each labelled thing, by kind
+
+
+class Labels:
+    """Masks in the making. A part teaches nothing wherever it is not `known`."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.present = {part: np.zeros(shape[:2], bool) for part in PARTS}
+        self.known = {part: np.zeros(shape[:2], bool) for part in PARTS}
+        self.centres: dict[str, list[Array]] = defaultdict(list)
+
+    def example(self, source: str, pixels: NDArray[np.uint8], patches: Tensor) -> Example:
+        packed = np.zeros((3, *pixels.shape[:2]), np.uint8)
+        for bit, mask in enumerate([*self.present.values(), *self.known.values()]):
+            packed[bit // 8] |= mask.view(np.uint8) << (7 - bit % 8)
+        return Example(source, pixels, patches, np.dstack(list(packed)), dict(self.centres))
+
+
+def split_facades(data: Path) -> tuple[list[Path], list[Path]]:
+    """CMP's photos for training, and every fifth one for measuring."""
+    files = sorted((data / "masks" / "cmp").glob("*.jpg"))
+    if not files:
+        raise TiclError(f"{data} has no facades in masks/cmp")
+    return [file for index, file in enumerate(files) if index % 5 != 4], files[4::5]
+
+
+def read_pixels(file: Path) -> NDArray[np.uint8]:
+    photo = read_photo(file)
+    return np.ascontiguousarray((255 * photo.preview(max(photo.size))[0] + 0.5).transpose(1, 2, 0), np.uint8)
+
+
+def read_classes(facade: Path) -> NDArray[np.uint8]:
+    return np.asarray(Image.open(facade.with_suffix(".png")))
+
+
+def read_examples(data: Path, dino: Dino, cache_dir: Path) -> Iterator[Example]:
+    for file in split_facades(data)[0]:
+        patches = cached_patches(file, FACADE_PATCHES, dino, cache_dir)
+        yield _facade_labels(read_classes(file)).example("facade", read_pixels(file), patches)
+    openings, fixtures = _read_outlines(LABELS / "openings.csv"), _read_outlines(LABELS / "fixtures.csv")
+    for name in sorted(openings.keys() | fixtures.keys()):
+        pixels = read_pixels(data / name)
+        labels = Labels(pixels.shape)
+        if name in openings:
+            draw_openings(labels, openings[name])
+        if name in fixtures:
+            _draw_fixtures(labels, fixtures[name])
+        source = "openings" if openings.get(name) else "fixtures" if fixtures.get(name) else "empty"
+        yield labels.example(source, pixels, cached_patches(data / name, PHOTO_PATCHES, dino, cache_dir))
+
+
+def _facade_labels(classes: NDArray[np.uint8]) -> Labels:
+    labels = Labels(classes.shape)
+    # CMP's blinds include wooden shutters, which must stay dark. Those are the upright ones.
+    _, blinds, boxes, _ = cv2.connectedComponentsWithStats((classes == CMP_BLIND).astype(np.uint8))
+    upright = boxes[:, cv2.CC_STAT_HEIGHT] > 1.5 * boxes[:, cv2.CC_STAT_WIDTH]
+    labels.present["window"] = (classes == CMP_WINDOW) | ((blinds > 0) & ~upright[blinds])
+    labels.present["shop"], labels.present["door"] = classes == CMP_SHOP, classes == CMP_DOOR
+    for part in OPENINGS:
+        labels.known[part] = classes != CMP_OTHER  # the neighbours' windows are not labelled
+    labels.known["window"] &= classes != CMP_SHOP
+    for part in FIXTURES:
+        labels.known[part] = labels.present["window"]
+    return labels
+
+
+def _read_outlines(file: Path) -> dict[str, Outlines]:
+    """Each listed photo is labelled in full. One with nothing in it has a row of the kind `none`."""
+    outlines: dict[str, Outlines] = {}
+    with file.open(encoding="utf-8", newline="") as lines:
+        for row in csv.DictReader(lines):
+            found = outlines.setdefault(row["file"], [])
+            if row["kind"] != "none":
+                found.append((row["kind"], np.array(row["corners"].split(), np.float32).reshape(-1, 2)))
+    return outlines
+
+
+def _fill(corners: Array, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    sixteenths = np.round(16 * (corners * shape[1::-1] - 0.5)).astype(np.int32)
+    return cv2.fillPoly(np.zeros(shape, np.uint8), [sixteenths], 1, shift=4) > 0
+
+
+def draw_openings(labels: Labels, outlines: Outlines) -> None:
+    """Besides `OPENINGS`, the kind `unsure` teaches nothing, and `decoy` draws crops to a look-alike."""
+    shape = labels.known["window"].shape
+    unsure = np.zeros(shape, bool)
+    for kind, corners in outlines:
+        if kind == "unsure":
+            unsure |= _fill(corners, shape)
+            continue
+        labels.centres[kind].append(corners.mean(axis=0) * shape[::-1])
+        if kind != "decoy":
+            labels.present[kind] |= _fill(corners, shape)
+    for part in OPENINGS:
+        labels.known[part] = labels.present[part] | ~unsure
+    labels.known["window"] &= ~labels.present["shop"]
+
+
+def _draw_fixtures(labels: Labels, boxes: Outlines) -> None:
+    """A box's middle is the fixture, and its corners could be anything."""
+    shape = labels.known["window"].shape
+    angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+    circle = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    square = circle / np.abs(circle).max(axis=1, keepdims=True)
+    for part in FIXTURES:
+        labels.known[part][:] = True
+    for kind, (low, high) in boxes:
+        centre, reach = (low + high) / 2, (high - low) / 2
+        inside = _fill(centre + reach * (0.9 * square if kind == "sign" else circle), shape)
+        labels.present[kind] |= inside
+        labels.known[kind] &= ~grow(_fill(centre + reach * square, shape), 1)
+        labels.centres[kind].append(centre * shape[::-1])
+        if kind in ("vehicle", "sign"):
+            labels.known["window"] |= inside
+    for part in FIXTURES:
+        labels.known[part] |= labels.present[part]
