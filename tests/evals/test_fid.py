@@ -151,10 +151,12 @@ def test_a_messy_folder_and_its_zip_give_the_clean_result(sets, tmp_path, cli):
         "notes.txt": b"hello",
         "._0.png": b"\0",
         "empty.jpg": b"",
+        "raw.dng": b"II*\0",
         "cut.png": (first / "0.png").read_bytes()[:300],
     }
     for name, content in junk.items():
         (messy / name).write_bytes(content)
+    shutil.copytree(second, messy / "@eaDir")
     archive = shutil.make_archive(tmp_path / "messy", "zip", messy)
     (messy / "deep/loop").symlink_to(messy)
 
@@ -163,17 +165,27 @@ def test_a_messy_folder_and_its_zip_give_the_clean_result(sets, tmp_path, cli):
         run = cli("fid", source, second, *CLIP, "--json")
         result = json.loads(run.out)
         assert (result["fid"], result["kid"]) == pytest.approx((expected.fid, expected.kid.value), rel=1e-4)
-        assert result["sets"][0]["count"] == 6 and result["sets"][0]["skipped"].keys() == junk.keys()
-        assert "cut.png: truncated" in run.err and "too small" in run.err
+        assert result["sets"][0]["count"] == 6
+        assert {name.split("/")[0] for name in result["sets"][0]["skipped"]} == {*junk, "@eaDir"}
+        assert "cut.png: a truncated" in run.err and "too small" in run.err
 
 
-def test_mixed_sizes_and_sixteen_bit_grey(tmp_path, tiny_models):
-    for depth, kind, gain in (("8", np.uint8, 1), ("16", np.uint16, 257)):
-        (tmp_path / depth).mkdir()
-        for side in (20, 31, 90):
-            grey = np.random.default_rng(side).integers(0, 256, (side, 50)) * gain
-            Image.fromarray(grey.astype(kind)).save(tmp_path / depth / f"{side}.png")
-    assert compare(tmp_path / "8", tmp_path / "16", FidSettings("clip")).fid < 1e-9
+@pytest.mark.parametrize("kind", ["sixteen bits", "floats", "sideways"])
+def test_the_same_pictures_stored_another_way_score_zero(tmp_path, tiny_models, kind):
+    plain, other = tmp_path / "plain", tmp_path / "other"
+    plain.mkdir(), other.mkdir()
+    for side in (20, 31, 90):
+        grey = np.random.default_rng(side).integers(0, 256, (side, 50), np.uint8)
+        Image.fromarray(grey).save(plain / f"{side}.png")
+        if kind == "sixteen bits":
+            Image.fromarray(grey * np.uint16(257)).save(other / f"{side}.png")
+        elif kind == "floats":
+            Image.fromarray(grey / np.float32(255)).save(other / f"{side}.tif")
+        else:
+            (exif := Image.Exif())[0x0112] = 6
+            Image.fromarray(np.rot90(grey)).save(other / f"{side}.png", exif=exif)
+    for source in (other, shutil.make_archive(other, "zip", other)):
+        assert compare(plain, source, FidSettings(features="clip")).fid < 1e-9
 
 
 def test_each_option_changes_the_score(sets):
@@ -189,6 +201,8 @@ def test_saved_statistics_give_the_same_scores_and_refuse_a_mismatch(sets, tmp_p
     assert (stored.fid, stored.kid) == (direct.fid, direct.kid)
 
     cli("fid", first, "--save-stats", legacy, *CLIP, "--resize", "legacy")
+    assert cli("fid", first, "--save-stats", saved, *CLIP, "--force").code == 0
+    assert "is an input" in cli("fid", saved, "--save-stats", saved, "--force").err
     other_weights = next(tiny_models.rglob("vit_large*/*.safetensors"))
     for arguments, cause in (
         ((saved, second), "clip features against inception"),

@@ -65,7 +65,7 @@ def test_credits_stay_and_positions_go_in_every_format(tagged, tmp_path):
         write_photo(read_photo(tagged), path, mark={"target": "22:00"})
     for found in tags(*paths):
         assert (
-            CREDITS | {"XMP:Creator": "Zoë", "ICC_Profile:ProfileDescription": "sRGB"}
+            CREDITS | {"XMP:Creator": "Zoë", "ICC_Profile:ProfileDescription": "sRGB built-in"}
         ).items() <= found.items()
         assert found["EXIF:Software"].startswith("ticl") and "Algorithmic" in found["XMP:DigitalSourceType"]
         assert not any(word in str(found) for word in ("GPS", "Latitude", "Santiago"))
@@ -94,6 +94,24 @@ def test_old_pictures_and_maker_notes_go(shared, tmp_path, name):
 
 def test_gps_zero_zero_is_no_place(shared):
     assert read_header(shared("data/inputs/progressive.jpg")).place is None
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".webp", ".png"])
+def test_the_thumbnail_stays_only_if_asked(tmp_path, suffix):
+    for name in ("photo.jpg", "thumbnail.jpg"):
+        Image.new("RGB", (len(name), 8), "teal").save(tmp_path / name)
+    exiftool(f"-ThumbnailImage<={tmp_path / 'thumbnail.jpg'}", tmp_path / "photo.jpg")
+    for keep, expected in ((True, (tmp_path / "thumbnail.jpg").read_bytes()), (False, b"")):
+        write_photo(
+            read_photo(tmp_path / "photo.jpg"), out := tmp_path / f"{keep}{suffix}", keep_thumbnail=keep
+        )
+        assert exiftool("-b", "-ThumbnailImage", out) == expected
+
+
+def test_a_cameras_tiff_declares_adobe_rgb_in_exif(tmp_path):
+    Image.new("RGB", (4, 4), (189, 35, 35)).save(path := tmp_path / "a.tif")
+    exiftool("-EXIF:ColorSpace=Uncalibrated", "-InteropIFD:InteropIndex#=R03", path)
+    assert read_photo(path).pixels[0, 0] == pytest.approx([220, 30, 30], abs=1)
 
 
 @given(st.data())

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from ticl.cli.app import err, new_app, out, progress_bar
+from ticl.cli.options import Force
 from ticl.errors import TiclError
 
 app = new_app()
@@ -39,6 +40,7 @@ def fid(
     ] = None,
     device: Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1 or mps.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    force: Force = False,
 ) -> None:
     """FID and KID between two sets of pictures."""
     if (second is None) == (save_stats is None):
@@ -50,7 +52,7 @@ def fid(
     settings = FidSettings(features, resize, weights, device)
     if save_stats:
         with picture_progress() as on_progress:
-            measured = save(first, save_stats, settings, on_progress)
+            measured = save(first, save_stats, settings, on_progress, force=force)
         _report_skipped(first, measured.skipped)
         summary = measured.as_json() | vars(measured.statistics.provenance) | {"saved": str(save_stats)}
         out.print(

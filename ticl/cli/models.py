@@ -8,8 +8,9 @@ from rich.table import Table
 
 from ticl.catalogue.models import MODELS, find_model
 from ticl.cli.app import new_app, out
+from ticl.cli.options import Force
 from ticl.errors import TiclError
-from ticl.files import cache_dir
+from ticl.files import OverwriteRule, cache_dir
 
 app = new_app()
 models = new_app("List, fetch and convert the published models that ticl uses.")
@@ -59,16 +60,16 @@ def where(names: Names) -> None:
 def convert(
     generator: Annotated[str, typer.Argument(help="A StyleGAN2 name or checkpoint, in any format.")],
     output: Annotated[Path, typer.Argument(help="The .safetensors file to write.")],
+    force: Force = False,
 ) -> None:
     """Save only the generator of a StyleGAN2 checkpoint, as safetensors."""
     if output.suffix.lower() != ".safetensors":
         raise TiclError(f"{output} must end in .safetensors")
-    if output.exists():
-        raise TiclError(f"{output} exists; choose another name")
+    OverwriteRule(force, [generator]).check(output)
     import torch
 
     from ticl.generators.stylegan.loading import load_stylegan, save_stylegan
 
     network = load_stylegan(generator, torch.device("cpu"))
-    save_stylegan(network, output)
+    save_stylegan(network, output, force=force)
     out.print(f"{output}: {network.resolution} px, {output.stat().st_size / 1e6:.1f} MB")

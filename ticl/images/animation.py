@@ -1,8 +1,8 @@
 """Frames to a video, a GIF, or a web page with a clock slider. Frames are opaque, 8-bit and of one size."""
 
 import base64
+import io
 import itertools
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from importlib import resources
 from pathlib import Path
@@ -10,12 +10,11 @@ from pathlib import Path
 import cv2
 import jinja2
 import numpy as np
-import pyvips
 from numpy.typing import NDArray
+from PIL import Image
 
 from ticl import __version__
 from ticl.files import atomic_path, write_text
-from ticl.images.read import vips_image
 
 _BT709, _SRGB_CURVE, _LIMITED_RANGE = 1, 13, 1  # FFmpeg's codes
 
@@ -55,14 +54,17 @@ def write_video(frames: Iterable[NDArray], path: Path, fps: int) -> None:
 
 def write_gif(frames: Iterable[NDArray], path: Path, fps: int) -> None:
     """Loops for ever. Each frame gets its own palette, since no one palette holds both noon and night."""
-    pages = [vips_image(pixels) for pixels in frames]
-    film = pyvips.Image.arrayjoin(pages, across=1).copy()
-    film.set_type(pyvips.GValue.gint_type, "page-height", pages[0].height)
-    film.set_type(pyvips.GValue.gint_type, "loop", 0)
-    film.set_type(pyvips.GValue.array_int_type, "delay", [max(2, round(100 / fps)) * 10] * len(pages))
+    pictures = map(Image.fromarray, frames)
+    # Pillow dithers only when it is handed the palette.
+    first, *rest = (one.quantize(palette=one.reduce(2).quantize()) for one in pictures)
     with atomic_path(path, force=True) as temporary:
-        film.gifsave_target(
-            pyvips.Target.new_to_file(os.fsencode(temporary)), effort=3, interpalette_maxerror=0
+        first.save(
+            temporary,
+            "GIF",
+            save_all=True,
+            append_images=rest,
+            loop=0,
+            duration=max(2, round(100 / fps)) * 10,
         )
 
 
@@ -83,5 +85,5 @@ def write_page(
 
 
 def _data_url(pixels: NDArray) -> str:
-    jpeg = vips_image(pixels).jpegsave_buffer(Q=85, optimize_coding=True)
-    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
+    Image.fromarray(pixels).save(jpeg := io.BytesIO(), "JPEG", quality=85, optimize=True)
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode()

@@ -1,16 +1,19 @@
 """Between `Photo` and the pictures that Python callers hold: paths, PIL images and arrays."""
 
 import os
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
+from PIL.ExifTags import Base
 
 from ticl.errors import TiclError
-from ticl.images.colour import to_srgb
+from ticl.images.decoders import metadata_of
 from ticl.images.photo import Metadata, Photo
-from ticl.images.read import develop, read_photo, vips_from_pillow, vips_image
+from ticl.images.read import read_photo
+from ticl.images.stored import StoredPixels, pillow_pixels, upright_srgb
 
 Picture: TypeAlias = str | os.PathLike[str] | Image.Image | NDArray | Photo
 
@@ -21,11 +24,12 @@ def as_photo(picture: Picture) -> Photo:
         return picture
     if isinstance(picture, str | os.PathLike):
         return read_photo(os.fspath(picture))
-    if isinstance(picture, Image.Image):
-        metadata = Metadata(exif=picture.info.get("exif", b""))
-        return develop(to_srgb(vips_from_pillow(ImageOps.exif_transpose(picture))), metadata)
-    if isinstance(picture, np.ndarray):
-        return develop(to_srgb(vips_image(_integer_samples(picture))), Metadata())
+    if isinstance(picture, Image.Image) and picture.mode != "F":
+        stored = pillow_pixels(picture)  # first, because Pillow turns a TIFF upright as it loads
+        orientation = picture.getexif().get(Base.Orientation, 1)
+        return upright_srgb(replace(stored, orientation=orientation), metadata_of(picture.info))
+    if isinstance(picture, np.ndarray | Image.Image):
+        return upright_srgb(StoredPixels(samples=_integer_samples(np.array(picture))), Metadata())
     raise TiclError(f"a picture is a path, a PIL image or a NumPy array, not a {type(picture).__name__}")
 
 

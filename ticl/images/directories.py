@@ -1,6 +1,6 @@
 """TIFF directories, which EXIF is made of, copied value for value.
 
-Pillow guesses the type of each tag that it writes and mangles UTF-8 names; libvips has no EXIF in TIFFs.
+Pillow guesses the type of each tag that it writes, and mangles UTF-8 names.
 """
 
 import mmap
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 BYTE, ASCII, SHORT, LONG, RATIONAL, UNDEFINED = 1, 2, 3, 4, 5, 7
+_COMPRESSION, _THUMBNAIL_START, _THUMBNAIL_LENGTH = 259, 513, 514
 
 # By type: the numbers that a value consists of, and how many of them.
 _LAYOUTS = {1: "B", 2: "B", 3: "H", 4: "I", 5: "II", 7: "B", 8: "h", 9: "i", 10: "ii", 12: "d", 13: "I"}
@@ -53,7 +54,20 @@ def read_directory(tiff: bytes | mmap.mmap, wanted: set[int], pointer: Entry | N
     return entries
 
 
-def write_directories(main: Directory, nested: dict[int, Directory]) -> bytes:
+def read_thumbnail(tiff: bytes | mmap.mmap) -> bytes:
+    """The JPEG that EXIF's second directory points to."""
+    order = "<" if tiff[:2] == b"II" else ">"
+    try:
+        (first,) = struct.unpack_from(order + "I", tiff, 4)
+        end_of_first = first + 2 + 12 * struct.unpack_from(order + "H", tiff, first)[0]
+        pointer = Entry.of(LONG, *struct.unpack_from(order + "I", tiff, end_of_first))
+        second = read_directory(tiff, {_THUMBNAIL_START, _THUMBNAIL_LENGTH}, pointer)
+        return tiff[second[_THUMBNAIL_START].numbers[0] :][: second[_THUMBNAIL_LENGTH].numbers[0]]
+    except (struct.error, LookupError, TypeError):
+        return b""
+
+
+def write_directories(main: Directory, nested: dict[int, Directory], thumbnail: bytes = b"") -> bytes:
     """A little-endian TIFF header and `main`, which points to each of `nested` that is not empty."""
     nested = {tag: directory for tag, directory in nested.items() if directory}
     header = struct.pack("<2sHI", b"II", 42, 8)
@@ -62,10 +76,16 @@ def write_directories(main: Directory, nested: dict[int, Directory]) -> bytes:
     for tag, directory in nested.items():
         main[tag] = Entry.of(LONG, end_of_main + len(rest))
         rest += _encode(directory, end_of_main + len(rest))
-    return header + _encode(main, 8) + rest
+    if not thumbnail:
+        return header + _encode(main, 8) + rest
+    start = end_of_main + len(rest)
+    rest += thumbnail + bytes(len(thumbnail) % 2)
+    second = {_THUMBNAIL_START: Entry.of(LONG, start), _THUMBNAIL_LENGTH: Entry.of(LONG, len(thumbnail))}
+    second[_COMPRESSION] = Entry.of(SHORT, 6)  # JPEG
+    return header + _encode(main, 8, following=end_of_main + len(rest)) + rest + _encode(second, 0)
 
 
-def _encode(directory: Directory, start: int) -> bytes:
+def _encode(directory: Directory, start: int, following: int = 0) -> bytes:
     table, values = struct.pack("<H", len(directory)), b""
     values_start = start + 2 + 12 * len(directory) + 4
     for tag, entry in sorted(directory.items()):
@@ -75,4 +95,4 @@ def _encode(directory: Directory, start: int) -> bytes:
             values += entry.data + bytes(len(entry.data) % 2)
         count = len(entry.data) // struct.calcsize(_LAYOUTS[entry.type])
         table += struct.pack("<HHI4s", tag, entry.type, count, inline)
-    return table + bytes(4) + values
+    return table + struct.pack("<I", following) + values

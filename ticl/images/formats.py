@@ -1,5 +1,6 @@
 """Which kinds of file are read and written. Imports no codec."""
 
+import io
 import re
 from pathlib import Path
 
@@ -22,7 +23,11 @@ WRITTEN = {
 _OTHER_JPEGS = {".mpo", ".jpe", ".jfif"}
 READ = {*WRITTEN, *_OTHER_JPEGS, ".gif", ".bmp", ".ppm", ".pgm", ".jp2"}
 # Most of these are TIFFs inside, whose first picture is a thumbnail.
-CAMERA_RAW = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".srw"}
+_CAMERA_RAW = re.compile(
+    r"\.(3fr|arw|cr[23w]|dcr|dng|erf|fff|gpr|iiq|kdc|mef|mos|mrw|nef|nrw|orf|pef|raf|raw|rw[2l]|sr[2fw]|x3f)"
+)
+_OTHER_PICTURES = re.compile(r"\.(apng|exr|hdr|insp|j2k|jp[fx]|jx[lr]|p[abfn]m|pcx|ps[bd]|qoi|tga|wdp|xcf)")
+CAMERA_RAW_ADVICE = "a camera raw file; export it as TIFF or JPEG first"
 
 _SIGNATURES = {
     "JPEG": rb"\xff\xd8\xff",
@@ -38,19 +43,29 @@ _SIGNATURES = {
 }
 
 
-def format_of(path: Path) -> str:
-    """By content, since names lie."""
-    if path.suffix.lower() in CAMERA_RAW:
-        raise TiclError(f"{path} is a camera raw file; export it as TIFF or JPEG first")
+def refusal_by_name(path: Path) -> str | None:
+    """Why a file that is named like a picture is not read."""
+    if _CAMERA_RAW.fullmatch(path.suffix.lower()):
+        return CAMERA_RAW_ADVICE
+    if _OTHER_PICTURES.fullmatch(path.suffix.lower()):
+        return "in a format that ticl does not read; export it as TIFF, PNG or JPEG first"
+    return None
+
+
+def format_of(path: Path, contents: bytes | None = None) -> str:
+    """By content, since names lie. The file is opened unless its `contents` are given."""
+    if refusal_by_name(path) == CAMERA_RAW_ADVICE:
+        raise TiclError(f"{path} is {CAMERA_RAW_ADVICE}")
     try:
-        with path.open("rb") as file:
+        with path.open("rb") if contents is None else io.BytesIO(contents) as file:
             start = file.read(32)
     except OSError as error:
         raise TiclError(f"{path}: {error.strerror}") from error
     for name, signature in _SIGNATURES.items():
         if re.match(signature, start, re.DOTALL):
             return name
-    raise TiclError(f"{path} is {'not an image in a format that ticl reads' if start else 'empty'}")
+    reason = refusal_by_name(path) or "not an image in a format that ticl reads"
+    raise TiclError(f"{path} is {reason if start else 'empty'}")
 
 
 def written_format(path: Path) -> str:

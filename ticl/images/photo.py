@@ -17,8 +17,7 @@ class Metadata:
     exif: bytes = b""
     xmp: bytes = b""
     credits: dict[str, list[str]] = field(default_factory=dict)  # IPTC and PNG text, under their XMP names
-    pixels_per_mm: float = 72 / 25.4
-    thumbnail: bytes = b""
+    dots_per_inch: float = 0  # 0 if the file does not say
 
 
 @dataclass(frozen=True)

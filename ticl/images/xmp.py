@@ -2,7 +2,7 @@
 
 import re
 import xml.etree.ElementTree as ET
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from ticl.images.photo import Metadata
 
@@ -37,6 +37,7 @@ _KEPT = re.compile(
     r"|Iptc4xmpCore:(CreatorContactInfo|AltText.*|ExtDescr.*)"
 )
 _PLACE = re.compile(r"exif:GPS.*|photoshop:(City|State|Country)|Iptc4xmp\w+:(Location.*|CountryCode)")
+_IDENTIFIER = re.compile(r"Serial|UniqueID")
 
 _IPTC_NAMES = {
     5: "dc:title",
@@ -58,9 +59,8 @@ _SOURCE_TYPES = "http://cv.iptc.org/newscodes/digitalsourcetype/"
 
 
 def iptc_credits(blob: bytes) -> dict[str, list[str]]:
-    """IPTC records, bare (TIFF) or among Photoshop's resources (JPEG), under their XMP names."""
-    resource = re.search(rb"8BIM\x04\x04\0\0....", blob, re.DOTALL)
-    position, encoding = resource.end() if resource else 0, "utf-8" if b"\x1b%G" in blob else "cp1252"
+    """IPTC records under their XMP names."""
+    position, encoding = 0, "utf-8" if b"\x1b%G" in blob else "cp1252"
     credits: dict[str, list[str]] = {}
     while len(header := blob[position : position + 5]) == 5 and header[0] == 0x1C:
         start = position + 5
@@ -71,14 +71,27 @@ def iptc_credits(blob: bytes) -> dict[str, list[str]]:
     return credits
 
 
-def edited_xmp(metadata: Metadata, mark: Mapping[str, str], keep_gps: bool) -> bytes:
+def xmp_serial_numbers(xmp: bytes) -> list[str]:
+    return [element.text or "" for name, element in _properties(xmp) if _IDENTIFIER.search(name)]
+
+
+def edited_xmp(
+    metadata: Metadata, mark: Mapping[str, str], *, is_private: Callable[[str], bool], keep_gps: bool
+) -> bytes:
     properties = {name: _element(name, values) for name, values in metadata.credits.items()}
     properties |= dict(_properties(metadata.xmp))
     root = ET.Element(_tag("x:xmpmeta"))
     description = ET.SubElement(ET.SubElement(root, _tag("rdf:RDF")), _tag("rdf:Description"))
     description.set(_tag("rdf:about"), "")
     for name, element in properties.items():
-        if _KEPT.fullmatch(name) or (keep_gps and _PLACE.fullmatch(name)):
+        is_panorama_angle = name.startswith("GPano:") and re.fullmatch(
+            r"[-+.\d]+", "".join(element.itertext())
+        )
+        if (
+            is_panorama_angle
+            or (keep_gps and _PLACE.fullmatch(name))
+            or (_KEPT.fullmatch(name) and _redact(element, is_private))
+        ):
             description.append(element)
     if mark:
         kind = "trainedAlgorithmicMedia" if "seed" in mark else "compositeWithTrainedAlgorithmicMedia"
@@ -86,6 +99,18 @@ def edited_xmp(metadata: Metadata, mark: Mapping[str, str], keep_gps: bool) -> b
         description.extend(_element(f"ticl:{name}", [value]) for name, value in mark.items())
     start = '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>'
     return f'{start}{ET.tostring(root, encoding="unicode")}<?xpacket end="w"?>'.encode()
+
+
+def _redact(element: ET.Element, is_private: Callable[[str], bool]) -> bool:
+    """Remove private keywords, translations and nested fields, and say whether anything is left to keep."""
+    children = list(element)
+    for child in children:
+        if is_private(child.tail or "") or not _redact(child, is_private):
+            element.remove(child)
+    fields = [(element.tag, element.text or ""), *element.attrib.items()]
+    if any(_IDENTIFIER.search(name) or "GPS" in name or is_private(text) for name, text in fields):
+        return False
+    return len(element) > 0 or not children
 
 
 def mark_in(xmp: bytes) -> dict[str, str]:

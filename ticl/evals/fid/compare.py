@@ -21,7 +21,7 @@ from ticl.evals.fid.statistics import (
     load_statistics,
     save_statistics,
 )
-from ticl.files import file_sha256
+from ticl.files import OverwriteRule, file_sha256
 
 
 @dataclass(frozen=True)
@@ -81,16 +81,17 @@ def save(
     destination: str | Path,
     settings: FidSettings | None = None,
     on_progress: OnProgress | None = None,
+    *,
+    force: bool = False,
 ) -> MeasuredSet:
     """Measure a set once, to compare against later."""
     destination = Path(destination)
     if not is_statistics_file(destination):
         raise TiclError(f"cannot save statistics as {destination}: the name must end in .npz")
-    if destination.exists():
-        raise TiclError(f"{destination} exists; delete it or choose another name")
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    (measured,) = measure_sets([Path(source)], settings or FidSettings(), on_progress)
-    save_statistics(measured.statistics, destination)
+    settings = settings or FidSettings()
+    OverwriteRule(force, [source, settings.weights]).check(destination)
+    (measured,) = measure_sets([Path(source)], settings, on_progress)
+    save_statistics(measured.statistics, destination, force=force)
     return measured
 
 

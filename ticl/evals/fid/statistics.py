@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ticl.errors import TiclError
-from ticl.files import atomic_path
+from ticl.files import atomic_path, check_version
 
 VERSION = 1
 KID_SAMPLE = 5000  # feature rows kept for KID: the one thing that sums cannot give
@@ -100,11 +100,11 @@ def is_statistics_file(path: Path) -> bool:
     return path.suffix.lower() == ".npz" and not path.is_dir()
 
 
-def save_statistics(statistics: Statistics, path: Path) -> None:
+def save_statistics(statistics: Statistics, path: Path, *, force: bool = False) -> None:
     """pytorch-fid can read the file too."""
     entries = {"version": VERSION, "mu": statistics.mean, "sigma": statistics.covariance}
     entries |= asdict(statistics.provenance) | {"count": statistics.count, "sample": statistics.sample}
-    with atomic_path(path, force=True) as temporary, temporary.open("wb") as file:
+    with atomic_path(path, force=force) as temporary, temporary.open("wb") as file:
         np.savez(file, **{name: value for name, value in entries.items() if value is not None})  # type: ignore[arg-type]
 
 
@@ -114,8 +114,7 @@ def load_statistics(path: Path) -> Statistics:
         with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as file:
             if file.zip and sum(member.file_size for member in file.zip.infolist()) > MAX_FILE_BYTES:
                 raise TiclError(f"{path} unpacks to more than {MAX_FILE_BYTES >> 30} GB: not FID statistics")
-            if (version := int(file.get("version", 0))) > VERSION:
-                raise TiclError(f"{path} has format version {version}: update ticl, which reads {VERSION}")
+            check_version(version := int(file.get("version", 0)), VERSION, path)
             provenance = Provenance("inception", "legacy")
             if version:
                 provenance = Provenance(*(str(file[field.name]) for field in fields(Provenance)))

@@ -65,11 +65,13 @@ def _architecture(checkpoint: Checkpoint) -> Architecture:
     )
 
 
-def save_stylegan(network: StyleGan, path: Path) -> None:
+def save_stylegan(network: StyleGan, path: Path, *, force: bool = False) -> None:
     """As safetensors, which `load_stylegan` reads back exactly."""
     settings = network.architecture
     tensors = {name: tensor.cpu() for name, tensor in network.state_dict().items()}
-    write_checkpoint(Checkpoint(tensors, settings.conv_clamp, settings.mapping_lr, settings.z_epsilon), path)
+    write_checkpoint(
+        Checkpoint(tensors, settings.conv_clamp, settings.mapping_lr, settings.z_epsilon), path, force=force
+    )
 
 
 def fingerprint(network: StyleGan) -> str:
