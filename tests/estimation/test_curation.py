@@ -1,3 +1,4 @@
+import csv
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from ticl.features.cache import cached_features
 from ticl.features.curation import curate, signal_to_noise
 from ticl.features.datasets import Sample, read_dataset
 from ticl.features.split import split
+from ticl.tables import write_csv
 
 
 def test_check_flags_splits_and_deletes_nothing(cli, tmp_path):
@@ -40,8 +42,67 @@ def test_check_flags_splits_and_deletes_nothing(cli, tmp_path):
 
     assert "--force" in cli("dataset", "check", tmp_path / "test.csv", "-o", output).err
     assert "noisy" not in cli("dataset", "check", tmp_path / "test.csv", "-o", output, "--force").out
-    assert "is the input" in cli("dataset", "check", tmp_path / "test.csv", "-o", tmp_path, "--force").err
+    assert "is an input" in cli("dataset", "check", tmp_path / "test.csv", "-o", tmp_path, "--force").err
     assert before == {file: file.read_bytes() for file in before}
+
+
+def rows_by_name(table):
+    with table.open(newline="") as file:
+        return {Path(row["file"]).stem: row for row in csv.DictReader(file)}
+
+
+def save_rows(table, rows):
+    rows = list(rows.values())
+    write_csv(table, list(rows[0]), [list(row.values()) for row in rows], force=True)
+
+
+def test_decisions_last_through_later_checks(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    times = {f"day{n}": "12:00:30" for n in range(20)} | {"bright": "23:00", "glare": "23:00"}
+    for grey, name in enumerate([*times, "unlisted"], 150):
+        Image.new("RGB", (8, 8), (grey,) * 3).save(f"{name}.png")
+    write_csv(Path("set.csv"), ["file", "time"], [[f"{name}.png", time] for name, time in times.items()])
+    train_csv, test_csv, flagged_csv = (Path(f"out/{name}.csv") for name in ("train", "test", "flagged"))
+
+    def check(*options):
+        done = cli("dataset", "check", "set.csv", "-o", "out", "--force", *options)
+        assert done.code == 0, done.err
+        return done.out, rows_by_name(train_csv), rows_by_name(test_csv), rows_by_name(flagged_csv)
+
+    _, train, test, flagged = check()
+    corrected, removed, moved, *_ = train
+    for row in train.values():
+        row["local_time"] = "12:00 PM"  # as a spreadsheet saves it
+    train[corrected]["local_time"] = "07:15"
+    train["unlisted"] = train.pop(removed) | {"file": "../unlisted.png"}
+    test[moved] = train.pop(moved)
+    flagged["bright"]["keep"] = "Yes"
+    for table, rows in ((train_csv, train), (test_csv, test), (flagged_csv, flagged)):
+        save_rows(table, rows)
+
+    for seed in (0, 1, 2):
+        said, train, test, flagged = check("--seed", seed)
+        assert "decisions on 5 photos" in said and len(test) == 2
+        assert train[corrected]["local_time"] == "07:15:00" and "unlisted" in train and moved in test
+        assert {*train, *test} == {*times, "unlisted"} - {removed, "glare"}
+        assert (flagged["bright"]["keep"], flagged["glare"]["keep"]) == ("yes", "no")
+    page = Path("out/review.html").read_text()
+    assert page.count(".csv, as you decided") == page.count("Left out") == 1
+
+    flagged["bright"]["keep"] = "no"
+    save_rows(flagged_csv, flagged)
+    _, train, test, _ = check()
+    assert "bright" not in train | test
+    train[corrected]["local_time"] = "25:00"
+    save_rows(train_csv, train)
+    assert "train.csv, line" in cli("dataset", "check", "set.csv", "-o", "out", "--force").err
+    assert rows_by_name(train_csv) == train
+
+
+def test_a_photo_that_is_left_out_has_one_flag(timed, tmp_path, random_resnet):
+    (tmp_path / "set.csv").write_text("file,time\n" + "".join(f"{name}0.png,00:30\n" for name in "abc"))
+    curation = curate(read_dataset(tmp_path / "set.csv", timed), radius=1e-9, min_points=3)
+    assert [flag.reason for flag in curation.flags] == ["bright at night"] * 3
 
 
 def test_outliers_go_to_review_and_stay_in(timed, tmp_path, random_resnet):
@@ -74,6 +135,18 @@ def test_a_split_keeps_every_photo_and_no_group_on_both_sides(entries):
         assert not set.intersection(
             *({one.group.lower() for one in side if one.group} for side in (halves.train, halves.test))
         )
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_small_set_gives_a_tenth_to_test(seed):
+    random = np.random.default_rng(seed)
+    groups = np.repeat(range(14), [2, 3, 4, 5, 6, 2, 3, 4, 5, 6, 2, 3, 4, 6])
+    samples = [
+        Sample(Path(str(n)), random.uniform(0, 24), group=str(group)) for n, group in enumerate(groups)
+    ]
+    assert len(samples) == 55 and len(split(samples, seed=seed).test) in (5, 6)
+    held = split(samples, seed=seed, fixed={Path("0"): True, Path("2"): False})
+    assert len(held.test) in (5, 6) and samples[:2] == held.test[:2] and samples[2:5] == held.train[:3]
 
 
 def test_without_groups_each_hour_gives_a_tenth():

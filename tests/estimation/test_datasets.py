@@ -49,6 +49,7 @@ def test_spellings_of_one_moment(tmp_path, text):
         ("b.jpg,2021-06-13,", "line 3: b.jpg has no time"),
         ("b.jpg,10:00,95", "line 3: latitude"),
         ("b.jpg,2021-06-13T10:00Z,", "line 3: a UTC time needs"),
+        (f"{'n' * 300}.jpg,10:00,", "too long"),
         ("gone.jpg,10:00,", "gone.jpg is missing"),
         ("a.jpg,11:00,", "a.jpg is listed again"),
     ],
@@ -66,6 +67,19 @@ def test_a_bad_row_is_named_and_the_rest_are_kept(tmp_path, row, named):
 def test_nothing_usable_says_why(tmp_path, text, named):
     with pytest.raises(TiclError, match=named):
         read_dataset(table(tmp_path, text))
+
+
+@pytest.mark.parametrize("other", ["18.50", "13.75", "7.5", "9"])
+def test_a_dot_in_a_time_may_mean_decimal_hours(tmp_path, other):
+    dataset = read_dataset(table(tmp_path, f"file,time\na.jpg,13.25\nc.jpg,{other}\nb.jpg,14.00"))
+    assert dataset.hours.tolist() == [14]
+    assert "line 2: local_time '13.25' is ambiguous: in decimal hours it is 13:15" in dataset.problems[0]
+
+
+@pytest.mark.parametrize("others", [["09.30"], ["9:30"], [f"10.{minute}" for minute in range(10, 24)]])
+def test_other_times_can_show_that_a_dot_means_minutes(tmp_path, others):
+    text = "file,time\na.jpg,13.25\n" + "".join(f"b.jpg,{other}\n" for other in others)
+    assert read_dataset(table(tmp_path, text)).hours[0] == pytest.approx(13 + 25 / 60)
 
 
 def test_toc_as_published(tmp_path):
@@ -104,6 +118,7 @@ def test_a_folder_is_read_from_exif_and_grouped_by_album(tmp_path):
 def test_written_samples_read_back(tmp_path_factory, seconds, date, offset, place, group):
     folder = tmp_path_factory.getbasetemp().resolve()
     (folder / "-a.jpg").touch()
+    (folder / "back.csv").unlink(missing_ok=True)
     write_dataset(
         folder / "back.csv", [Sample(folder / "-a.jpg", seconds / 3600, date, offset, place, group)]
     )

@@ -14,6 +14,7 @@ from PIL import Image
 
 from ticl.backbones.clip import load_clip
 from ticl.catalogue.hub import VIT_L
+from ticl.errors import TiclError
 from ticl.estimation.head import Adaptor, Head
 from ticl.estimation.head_file import load_head, save_estimator
 from ticl.features.cache import cached_features
@@ -130,12 +131,33 @@ def test_the_sheet_shows_the_results(library, cli):
     assert sheet.width > 5 * 320 and 2 * 240 < sheet.height < 3 * 240
 
 
+def test_the_sheet_replaces_a_file_only_with_force(library, cli):
+    before = paint(Path("mine/photo.png"), 3).read_bytes()
+    command = "search", "index", "--time", "08:30", "--sheet", "mine/photo.png"
+    assert "--force" in cli(*command).err and Path("mine/photo.png").read_bytes() == before
+    assert cli(*command, "--force").code == 0 and Image.open("mine/photo.png").width > 320
+
+
+@pytest.mark.parametrize("name", ["index", "new"])
+def test_an_index_written_during_a_run_is_kept(library, name):
+    paint(Path("more/extra.png"), 5 + len(name) / 10)
+    with pytest.raises(TiclError, match="meanwhile"):
+        update_index(
+            ["more"],
+            Path(name),
+            Path("head.safetensors"),
+            on_progress=lambda *_: Path(name).write_text("theirs"),
+        )
+    assert Path(name).read_text() == "theirs"
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         ("index photos -o photos/00.png", "not a whole index"),
         ("index photos -o photos", "not a whole index"),
-        ("search index --time 8:00 --sheet photos/00.png", "indexed photo"),
+        ("search index --time 8:00 --sheet photos/00.png", "is an input"),
+        ("search index --time 8:00 --force --sheet photos/00.png", "is an input"),
         ("search index --time 25:00", "not a time of day"),
         ("search index", "give one of"),
         ("search index --time 8:00 --text dawn", "give one of"),
@@ -153,8 +175,8 @@ def test_a_newer_index_is_refused(library, cli, monkeypatch):
     index = load_index(Path("index"))
     with monkeypatch.context() as patch:
         patch.setattr(index_module, "VERSION", 2)
-        index.save(Path("index"))
-    assert "format version 2" in cli("search", "index", "--time", "8:00").err
+        index.save(Path("newer"))
+    assert "format version 2" in cli("search", "newer", "--time", "8:00").err
 
 
 def test_search_by_time_needs_no_torch(library):

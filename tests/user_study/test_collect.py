@@ -114,7 +114,8 @@ def test_duplicates_count_once_and_corrections_win(study, tmp_path):
     respond(tmp_path / "in/b.json", key, "ann", {blind: 2}, at=1)
     write_csv(tmp_path / "in/t.csv", ["rater", "stimulus", "score"], [["bo", blind, 3], ["bo", blind, 1]])
     found = collect([tmp_path / "in"], tmp_path / "study.key.json")
-    assert (found["votes"], found["duplicates"], found["all"]["mean_mos"]) == (2, 3, 3.5)
+    assert (found["votes"], found["corrections"], found["duplicates"]) == (2, 1, 2)
+    assert found["all"]["mean_mos"] == 3.5
     assert "1 repeated vote(s) with another score" in found["notes"][0]
 
 
@@ -138,7 +139,82 @@ def test_names_stay_text_in_the_report(cli, tmp_path):
     for text in (done.out, (report / "table.md").read_text(), (report / "table.tex").read_text()):
         assert "<b>" not in text and r"$\bad" not in text and "=1+1" in text
     assert collect([report / "votes.csv"])["all"] == json.loads((report / "results.json").read_text())["all"]
-    assert "would overwrite" in cli("study", "collect", report / "votes.csv", "-o", report).err
+    assert "is an input" in cli("study", "collect", report / "votes.csv", "-o", report, "--force").err
+
+
+def test_a_report_replaces_nothing_without_force_and_deletes_nothing(cli, tmp_path):
+    write_csv(tmp_path / "in.csv", ["rater", "stimulus", "score"], [["ann", "a", 3], ["bo", "a", 4]])
+    report = tmp_path / "report"
+    report.mkdir()
+    for name in ("results.json", "report.md", "methods.csv"):
+        (report / name).write_text("precious")
+    done = cli("study", "collect", tmp_path / "in.csv", "-o", report)
+    assert done.code == 1 and "--force" in done.err
+    assert [file.read_text() for file in report.iterdir()] == ["precious"] * 3
+    assert cli("study", "collect", tmp_path / "in.csv", "-o", report, "--force").code == 0
+    assert rows_of(report / "methods.csv") == [] and "3.50" in (report / "report.md").read_text()
+
+
+def test_nothing_private_goes_into_a_folder_that_raters_get(cli, results, study, tmp_path):
+    folder, key = study
+    respond(tmp_path / "a.json", key, "ann", dict.fromkeys(key.stimuli, 3))
+    (tmp_path / "link").symlink_to(folder / "images")
+    before = set(folder.rglob("*"))
+    for command in (
+        ["collect", folder, tmp_path / "a.json", "-o", folder / "report"],
+        ["collect", tmp_path / "study.key.json", tmp_path / "a.json", "--force", "-o", folder],
+        ["collect", folder, tmp_path / "a.json", "-o", tmp_path / "link"],
+        ["export", results, "-o", folder / "second"],
+        ["export", results, "-o", tmp_path / "second", "--key", folder / "key.json"],
+    ):
+        done = cli("study", *command)
+        assert done.code == 1 and "which raters get" in done.err
+    assert set(folder.rglob("*")) == before
+
+
+def test_votes_left_inside_the_study_are_read_or_named(study, tmp_path):
+    folder, key = study
+    respond(folder / "answers-C1.json", key, "ann", dict.fromkeys(key.stimuli, 3))
+    assert collect([folder])["notes"] == [
+        f"read {folder / 'answers-C1.json'}; move it before handing out its folder again"
+    ]
+    rows = [row | {"rater": "bo", "score": 4} for row in rows_of(folder / "survey.csv") if row["list"] == "1"]
+    write_csv(folder / "survey.csv", list(rows[0]), [list(row.values()) for row in rows], force=True)
+    (folder / "survey.xlsx").touch()
+    (folder / "budget.csv").write_text("item,cost\ntea,2")
+    for paths in ([folder], [folder, folder / "survey.csv"], [tmp_path / "study/../study"]):
+        found = collect(paths)
+        assert (found["votes"], found["duplicates"]) == (12, 0)
+        assert all(name in " ".join(found["notes"]) for name in ("survey.xlsx", "budget.csv"))
+
+
+def test_exports_of_survey_platforms(tmp_path):
+    (tmp_path / "mturk.csv").write_text(
+        "WorkerId,AssignmentStatus,Input.stimulus,Answer.score\nA1,Approved,a,4\nA2,Rejected,a,1\nA3,Submitted,a,2"
+    )
+    found = collect([tmp_path / "mturk.csv"])
+    assert (
+        found["all"]["mean_mos"] == 3 and "skipped 1 row(s) marked Rejected, from line 3" in found["notes"][0]
+    )
+    ids = [json.dumps({"ImportId": name}) for name in ("status", "p", "s", "QID1")]
+    rows = [["Response Type", "Your name", "Which image", "How good?"], ids, ["Survey Preview", "me", "a", 1]]
+    rows += [["IP Address", "p1", "a", 4], ["IP Address", "p2", "a", 3]]
+    write_csv(tmp_path / "qualtrics.csv", ["Status", "participant", "stimulus", "rating"], rows)
+    found = collect([tmp_path / "qualtrics.csv"])
+    assert (found["votes"], found["all"]["mean_mos"]) == (2, 3.5)
+
+
+def test_the_report_names_corrections_and_unfinished_raters(cli, study, tmp_path):
+    folder, key = study
+    first = next(iter(key.stimuli))
+    respond(tmp_path / "in/1.json", key, "ann", dict.fromkeys(key.stimuli, 3))
+    respond(
+        tmp_path / "in/2.json", key, "ann", dict.fromkeys(key.stimuli, 3) | {first: 5}, milliseconds=200, at=2
+    )
+    respond(tmp_path / "in/3.json", key, "bo", {first: 4})
+    text = cli("study", "collect", folder, tmp_path / "in").out
+    assert "Corrections: 1." in text and "Unfinished raters: 1" in text and "| bo " in text
+    assert collect([folder, tmp_path / "in"])["raters"][0]["milliseconds"] == 3000
 
 
 @pytest.mark.parametrize(

@@ -6,15 +6,15 @@ from typing import Annotated
 import typer
 
 from ticl.cli.app import err, new_app, out
-from ticl.cli.options import Device, counting
-from ticl.cli.timed_photos import DatasetPath, Force, Images, Seed, report_problems
+from ticl.cli.options import Device, Force, counting
+from ticl.cli.timed_photos import DatasetPath, Images, Seed, report_problems
 from ticl.errors import TiclError
 
 app = new_app()
 group = new_app("Check and split photos with known times.")
 app.add_typer(group, name="dataset")
 
-_WRITTEN = ("review.html", "flagged.csv", "train.csv", "test.csv")
+_WRITTEN = ("review.html", "flagged.csv", "train.csv", "test.csv", "last-check.csv")
 
 
 @group.command()
@@ -39,27 +39,30 @@ def check(
     """Flag doubtful photos, and write a review page and a split by group. Deletes nothing."""
     if not (0 < test_share < 1 and 0 < radius < float("inf")):
         raise TiclError("--test-share must be between 0 and 1, and --radius above 0")
-    for path in (output / name for name in _WRITTEN):
-        if path.exists() and path.samefile(dataset):
-            raise TiclError(f"{path} is the input; choose another folder with -o")
-        if path.exists() and not force:
-            raise TiclError(f"{path} exists; add --force to replace it")
+    from ticl.files import OverwriteRule
+
+    OverwriteRule(force, [dataset]).check(*(output / name for name in _WRITTEN))
     from ticl.features.datasets import read_dataset
 
     photos = read_dataset(dataset, images)
     from ticl.clock import class_of
     from ticl.features.curation import curate
+    from ticl.features.decisions import read_decisions
     from ticl.features.review import write_review
     from ticl.features.split import split
 
+    read_decisions(output, photos)  # so that a mistyped row stops the check before its costly part
     with counting("checking") as on_progress:
         curation = curate(photos, webcams, radius, min_points, device, on_progress)
-    halves = split(curation.accepted, test_share, seed)
-    write_review(output, curation, halves)
+    decisions = read_decisions(output, photos)
+    halves = split(decisions.apply(curation), test_share, seed, decisions.in_test)
+    write_review(output, curation, halves, decisions, force=force)
 
     reasons = [flag.reason for flag in curation.flags]
     flagged = ", ".join(f"{reasons.count(reason)} {reason}" for reason in dict.fromkeys(reasons))
     out.print(f"{len(curation.dataset.samples)} photos; flagged: {flagged or 'none'}")
+    if decisions.keep:
+        out.print(f"kept your decisions on {len(decisions.keep)} photos")
     out.print(f"split by {halves.by}: {len(halves.train)} to train, {len(halves.test)} to test")
     out.print(f"review: {output / 'review.html'}")
     if empty := sorted(set(range(24)) - set(class_of([sample.hours for sample in halves.train]))):

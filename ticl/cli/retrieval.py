@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from ticl.cli.app import new_app, out
-from ticl.cli.options import AsJson, Device, HeadFile, counting
+from ticl.cli.options import AsJson, Device, Force, HeadFile, counting
 from ticl.cli.timed_photos import DatasetPath, Images, report_problems
 from ticl.errors import TiclError
 
@@ -47,6 +47,7 @@ def search(
     ] = None,
     top: Annotated[int, typer.Option("--top", "-k", min=1, help="How many results.")] = 10,
     sheet: Annotated[Path | None, typer.Option(dir_okay=False, help="Write a contact sheet here.")] = None,
+    force: Force = False,
     as_json: AsJson = False,
     device: Device = None,
 ) -> None:
@@ -58,6 +59,7 @@ def search(
     if sheet and top > _LARGEST_SHEET:
         raise TiclError(f"a contact sheet holds at most {_LARGEST_SHEET} photos; lower --top")
     from ticl.clock import parse_clock
+    from ticl.files import OverwriteRule
     from ticl.images.formats import written_format
     from ticl.retrieval.search import Searcher, write_sheet
 
@@ -65,15 +67,14 @@ def search(
     if sheet:
         written_format(sheet)
     searcher = Searcher(index, device)
-    inputs = [*searcher.index.files, *(str(path.resolve()) for path in (like, index) if path)]
-    if sheet and str(sheet.resolve()) in inputs:
-        raise TiclError(f"{sheet} is the query or an indexed photo; write the sheet elsewhere")
+    if sheet:
+        OverwriteRule(force, [index, like, *searcher.index.files]).check(sheet)
     if like:
         hits = searcher.like(like, top, by or "time")
     else:
         hits = searcher.text(text or "", top) if hours is None else searcher.at(hours, top)
     if sheet:  # first, as a pipe into `head` ends the command at a print
-        write_sheet(hits, sheet)
+        write_sheet(hits, sheet, force=force)
     for rank, hit in enumerate(hits, start=1):
         record = {"rank": rank, "file": str(hit.file), "score": round(hit.score, 6), "time": hit.time}
         out.print(json.dumps(record) if as_json else f"{hit.score:.4f}  ~{hit.time}  {hit.file}")

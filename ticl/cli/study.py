@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from ticl.cli.app import err, new_app, out, progress_bar
+from ticl.cli.options import Force
 
 app = new_app()
 study = new_app("Run a blind user study of edits: export a form, serve it, collect the votes.")
@@ -85,12 +86,13 @@ def collect(
         float | None, Option(min=-1, max=1, help="A fixed bar for a rater's correlation with the MOS.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
+    force: Force = False,
 ) -> None:
     """Merge votes, screen raters, and give mean opinion scores with intervals and paired tests."""
     from ticl.user_study.collect import collect as collect_votes
     from ticl.user_study.report import summary
 
-    results = collect_votes(votes, key, min_correlation, output)
+    results = collect_votes(votes, key, min_correlation, output, force=force)
     for note in results["notes"]:
         err.print(f"note: {note}")
     echo((json.dumps(results) if as_json else summary(results).rstrip()).encode())  # UTF-8 in any locale

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from ticl.backbones.named import BACKBONES, check_backbone, is_clip
 from ticl.catalogue.hub import VIT_L
 from ticl.errors import TiclError
-from ticl.files import cache_dir
+from ticl.files import cache_dir, check_version, file_sha256
 
 if TYPE_CHECKING:
     import torch
@@ -94,8 +94,7 @@ class FeatureCache:
         query = "SELECT digest FROM files WHERE path = ? AND stamp = ?"
         if known := self._database.execute(query, (name, stamp)).fetchone():
             return known[0]
-        with file.open("rb") as stream:
-            digest = hashlib.file_digest(stream, "sha256").digest()
+        digest = bytes.fromhex(file_sha256(file))
         self._new_files.append((name, stamp, digest))  # written at `commit`, so hashing holds no lock
         return digest
 
@@ -129,8 +128,7 @@ def open_cache(backbone: str = VIT_L, preprocessing: str = "clip") -> Iterator[F
     try:
         with closing(sqlite3.connect(path, timeout=120)) as database:
             version = database.execute("PRAGMA user_version").fetchone()[0]
-            if version > VERSION:
-                raise TiclError(f"{path} has format version {version}: update ticl, which reads {VERSION}")
+            check_version(version, VERSION, path)
             if not version:
                 database.executescript(f"""
                     PRAGMA page_size = 16384;

@@ -90,6 +90,7 @@ def curate(
         elif (original := originals.setdefault(look.digest, sample)) is not sample:
             flags.append(Flag(sample, COPY, f"the same picture as {original.file}"))
 
+    rejected = {flag.sample.file for flag in flags}
     hours = class_of(dataset.hours)
     counts = np.bincount(hours, minlength=24)
     for hour in np.flatnonzero(counts >= min_points):
@@ -98,9 +99,8 @@ def curate(
             [one.file for one in members], "resnet18", device=device, on_progress=on_progress
         )
         for row in _outliers(features.vectors, radius, min_points):
-            flags.append(
-                Flag(members[features.kept[row]], OUTLIER, f"unlike the other photos of {hour:02d}:00")
-            )
+            if (sample := members[features.kept[row]]).file not in rejected:
+                flags.append(Flag(sample, OUTLIER, f"unlike the other photos of {hour:02d}:00"))
     return Curation(dataset, flags, np.flatnonzero((counts > 0) & (counts < min_points)).tolist())
 
 
@@ -123,6 +123,8 @@ def _look(file: Path, webcam: bool) -> _Look | str:
         pixels = (read_photo(file) if webcam else read_preview(file, 256)).eight_bit().pixels
     except TiclError as error:
         return str(error)
+    except OSError as error:
+        return f"{file}: {error.strerror}"
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     snr = signal_to_noise(grey) if webcam else np.inf
     return _Look(float(grey.mean()), snr, hashlib.sha256(pixels.tobytes()).digest())

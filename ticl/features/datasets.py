@@ -14,7 +14,6 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ticl.clock import parse_clock
 from ticl.errors import TiclError, require
 from ticl.sun import Place
 from ticl.tables import Row, parse_moment, parse_number, parse_offset, read_table, read_text, write_csv
@@ -98,9 +97,15 @@ def read_dataset(source: Path, images: Path | None = None) -> Dataset:
     return _collect(source, table, lambda row: _from_row(row, images))
 
 
-def write_dataset(path: Path, samples: Iterable[Sample]) -> None:
+def read_samples(table: Path, *more_columns: str) -> Iterator[tuple[Row, Sample]]:
+    """Every row of a CSV, whether or not its photo exists. A wrong row raises."""
+    for row in read_table(table, _FILE, _OPTIONAL | {name: [] for name in more_columns}):
+        yield row, _from_row(row, None)
+
+
+def write_dataset(path: Path, samples: Iterable[Sample], *, force: bool = False) -> None:
     """A CSV that `read_dataset` reads back."""
-    write_csv(path, HEADER, dataset_rows(samples, path.parent), force=True)
+    write_csv(path, HEADER, dataset_rows(samples, path.parent), force=force)
 
 
 def dataset_rows(samples: Iterable[Sample], folder: Path) -> Iterator[tuple[object, ...]]:
@@ -131,6 +136,8 @@ def _collect(source: Path, entries: Iterable[T], to_sample: Callable[[T], Sample
                 raise TiclError(f"{sample.file} is listed again; its first entry is used")
         except TiclError as error:
             problems.append(str(error))
+        except OSError as error:
+            problems.append(f"{error.filename}: {error.strerror}")
     return Dataset(source, list(samples.values()), problems)
 
 
@@ -139,7 +146,7 @@ def _from_row(row: Row, images: Path | None) -> Sample:
     column = "local_time" if row["local_time"] or not row["utc_time"] else "utc_time"
     dated = row.moment("date")
     timed = row.moment(column) if _HAS_DATE.search(row[column]) else None
-    hours = timed.hours if timed else row.parse(column, parse_clock)
+    hours = timed.hours if timed else row.clock(column)
     if hours is None:
         raise row.error(f"{file.name} has no time of day")
     date = timed.date if timed else dated.date if dated else None

@@ -8,8 +8,9 @@ import jinja2
 import numpy as np
 
 from ticl.clock import class_of, format_clock
-from ticl.features.curation import OUTLIER, Curation, Flag
-from ticl.features.datasets import write_dataset
+from ticl.features.curation import Curation, Flag
+from ticl.features.datasets import dataset_rows, write_dataset
+from ticl.features.decisions import Decisions, write_last_check
 from ticl.features.split import Split
 from ticl.files import write_text
 from ticl.images.read import read_preview
@@ -18,14 +19,11 @@ from ticl.tables import write_csv
 _MOST_SHOWN = 500  # for each reason
 
 
-def write_review(folder: Path, curation: Curation, split: Split) -> None:
-    write_dataset(folder / "train.csv", split.train)
-    write_dataset(folder / "test.csv", split.test)
-    rows = (
-        (one.sample.file, format_clock(one.sample.hours), one.reason, one.detail) for one in curation.flags
-    )
-    write_csv(folder / "flagged.csv", ("file", "local_time", "reason", "detail"), rows, force=True)
-
+def write_review(
+    folder: Path, curation: Curation, split: Split, decisions: Decisions | None = None, *, force: bool = False
+) -> None:
+    decisions = decisions or Decisions()
+    sides = {one.file: "train.csv" for one in split.train} | {one.file: "test.csv" for one in split.test}
     reasons: dict[str, list[Flag]] = {}
     for flag in curation.flags:
         reasons.setdefault(flag.reason, []).append(flag)
@@ -35,9 +33,24 @@ def write_review(folder: Path, curation: Curation, split: Split) -> None:
     environment = jinja2.Environment(loader=jinja2.PackageLoader("ticl.features", ""), autoescape=True)
     environment.filters |= {"clock": format_clock, "thumbnail": _thumbnail}
     page = environment.get_template("review.html").render(
-        curation=curation, split=split, reasons=reasons, counts=counts, most=_MOST_SHOWN, outlier=OUTLIER
+        curation=curation,
+        split=split,
+        decisions=decisions,
+        sides=sides,
+        reasons=reasons,
+        counts=counts,
+        most=_MOST_SHOWN,
     )
-    write_text(folder / "review.html", page, force=True)
+    write_text(folder / "review.html", page, force=force)
+    write_dataset(folder / "train.csv", split.train, force=force)
+    write_dataset(folder / "test.csv", split.test, force=force)
+    cells = dataset_rows((flag.sample for flag in curation.flags), folder)
+    rows = (
+        (file, clock, flag.reason, flag.detail, "yes" if flag.sample.file in sides else "no")
+        for flag, (file, clock, *_) in zip(curation.flags, cells, strict=True)
+    )
+    write_csv(folder / "flagged.csv", ("file", "local_time", "reason", "detail", "keep"), rows, force=force)
+    write_last_check(folder, split, decisions, force)
 
 
 def _thumbnail(file: Path) -> str:

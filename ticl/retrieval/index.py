@@ -1,6 +1,5 @@
 """The photo index on disk, and keeping it up to date. Reading it loads no torch."""
 
-import hashlib
 import json
 import zipfile
 from collections.abc import Iterable
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from ticl.errors import TiclError
 from ticl.features.cache import OnProgress, cached_features
-from ticl.files import atomic_path
+from ticl.files import OverwriteRule, atomic_path, check_version, file_sha256
 
 if TYPE_CHECKING:
     from ticl.estimation.head import Head
@@ -31,11 +30,14 @@ class Index:
     head: str | None  # its path, or None for the default one
     head_hash: str
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, replacing: str = "") -> None:
+        """`replacing` is the stamp of the index that this one updates. No other file is replaced."""
         record = {"version": VERSION} | {key: value for key, value in vars(self).items() if key != "vectors"}
         arrays = {"record": np.frombuffer(json.dumps(record).encode(), np.uint8), **self.vectors}
-        with atomic_path(path, force=True) as temporary, temporary.open("wb") as file:
+        with atomic_path(path, force=bool(replacing)) as temporary, temporary.open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)
+            if stamp_of(str(path)) != replacing:
+                raise TiclError(f"something else wrote {path} meanwhile; run `ticl index` again")
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,7 @@ def load_index(path: Path) -> Index:
     try:
         with np.load(path) as arrays:
             record = json.loads(arrays["record"].tobytes())
-            if (version := record.pop("version")) > VERSION:
-                raise TiclError(f"{path} has format version {version}: update ticl, which reads {VERSION}")
+            check_version(record.pop("version"), VERSION, path)
             return Index(vectors={space: arrays[space] for space in _SPACES}, **record)
     except (EOFError, IsADirectoryError, LookupError, TypeError, ValueError, zipfile.BadZipFile) as error:
         raise TiclError(f"{path} is not a whole index from `ticl index`") from error
@@ -72,7 +73,9 @@ def update_index(
     """
     from ticl.images.find import find_images
 
+    old_stamp = stamp_of(str(path))
     old = load_index(path) if path.exists() else Index([], [], {}, None, "")
+    OverwriteRule(force=True).check(path)
     rows = {file: row for row, file in enumerate(old.files)}
     named = [str(file.resolve()) for file in find_images(photos)]
     stamps = {file: stamp for file in rows if (stamp := stamp_of(file))} | {
@@ -94,7 +97,7 @@ def update_index(
     parts = [{space: old.vectors[space][list(kept.values())] for space in _SPACES}] if kept else []
     parts += [embed(model, found.vectors)] if fresh else []
     vectors = {space: np.concatenate([part[space] for part in parts]) for space in _SPACES}
-    Index(files, [stamps[file] for file in files], vectors, head_path, head_hash).save(path)
+    Index(files, [stamps[file] for file in files], vectors, head_path, head_hash).save(path, old_stamp)
     changed = sum(file in rows for file in fresh)
     return Update(len(files), len(fresh) - changed, changed, len(rows) - len(kept) - changed, found.problems)
 
@@ -119,7 +122,7 @@ def load_hashed_head(path: str | None) -> "tuple[Head, str]":
     from ticl.estimation.head_file import DEFAULT_HEAD, load_head
 
     file = Path(path or DEFAULT_HEAD)
-    return load_head(file), hashlib.sha256(file.read_bytes()).hexdigest()
+    return load_head(file), file_sha256(file)
 
 
 def stamp_of(file: str) -> str:

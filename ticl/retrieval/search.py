@@ -102,7 +102,7 @@ def _table(vectors: NDArray) -> Any:
     return table
 
 
-def write_sheet(hits: Sequence[Hit], path: Path) -> None:
+def write_sheet(hits: Sequence[Hit], path: Path, *, force: bool = False) -> None:
     """The results in rows of five, each under its rank, estimated time and name."""
     from PIL import Image, ImageOps
 
@@ -118,4 +118,4 @@ def write_sheet(hits: Sequence[Hit], path: Path) -> None:
 
     tiles = [tile(rank, hit) for rank, hit in enumerate(hits, start=1)]
     rows = [tiles[start : start + _SHEET_COLUMNS] for start in range(0, len(tiles), _SHEET_COLUMNS)]
-    write_photo(Photo(contact_sheet(rows)), path, force=True)
+    write_photo(Photo(contact_sheet(rows)), path, force=force)

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ticl.clock import parse_clock
+from ticl.clock import format_clock, parse_clock
 from ticl.errors import TiclError
 
 MONTHS = (
@@ -31,6 +31,7 @@ _UNAMBIGUOUS = [
         rf"{_NAME}[-/ ]{_DAY},?[-/ ](?P<year>\d{{4}})",
     )
 ]
+_DOTTED_TIME = re.compile(r"\d\d?[.,](?P<fraction>\d+)")
 _SERIAL = re.compile(r"[1-6]\d{4}(?P<fraction>[.,]\d+)?")  # 1927 to 2091
 _SERIAL_EPOCH = dt.datetime(1899, 12, 30)
 
@@ -100,6 +101,22 @@ def parse_month(text: str) -> int:
         if plain.lstrip("0") == str(number) or (len(plain) >= 3 and name.lower().startswith(plain)):
             return number
     raise TiclError(f"{text!r} is not a month")
+
+
+def dots_mean_minutes(texts: Iterable[str]) -> bool:
+    """Whether a column's times like 13.25 are clock times. They could be decimal hours, 13:15."""
+    texts = [fold(text) for text in texts]
+    fractions = {match["fraction"] for text in texts if (match := _DOTTED_TIME.fullmatch(text))}
+    if any(int(fraction[0]) >= 6 for fraction in fractions):
+        return False
+    # No number is written 09.30 or 9:30, and 15 decimal fractions all stay below .60 once in 2,000 times.
+    return any(re.match(r"0\d\.|\d+:", text) for text in texts) or len(fractions) >= 15
+
+
+def check_dotted_time(text: str) -> None:
+    if (match := _DOTTED_TIME.fullmatch(text)) and int(match["fraction"]):
+        decimal = format_clock(float(text.replace(",", ".")))
+        raise TiclError(f"{text!r} is ambiguous: in decimal hours it is {decimal}; write times with a colon")
 
 
 def day_comes_first(texts: Iterable[str]) -> bool | None:

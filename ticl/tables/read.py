@@ -9,16 +9,26 @@ import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from ticl.clock import parse_clock
 from ticl.errors import TiclError
-from ticl.tables.cells import Moment, day_comes_first, fold, parse_moment, parse_number
+from ticl.tables.cells import (
+    Moment,
+    check_dotted_time,
+    day_comes_first,
+    dots_mean_minutes,
+    fold,
+    parse_moment,
+    parse_number,
+)
 
 MAX_BYTES = 256 * 2**20
 _HEADER_SEARCH_ROWS = 50
 _SEPARATORS = ",;\t|"
 _NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
 _GUARDED_FORMULA = re.compile(r"'+\s*[=+\-@]")
+_QUALTRICS_IDS = re.compile(r"""\{["']ImportId["']""")  # the last of that platform's three header rows
 
 # Each column's name in the code, with the other headings that mean it, best first.
 Columns = Mapping[str, Sequence[str]]
@@ -31,7 +41,7 @@ class Table:
     def __init__(self, path: Path, header: list[str], columns: dict[str, int]) -> None:
         self.path, self.header, self.columns = path, header, columns
         self._rows: list[tuple[int, tuple[str, ...]]] = []
-        self._day_first: dict[str, bool | None] = {}
+        self._habits: dict[tuple[str, Callable], Any] = {}
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -39,10 +49,11 @@ class Table:
     def __iter__(self) -> Iterator["Row"]:
         return (Row(self, line, cells) for line, cells in self._rows)
 
-    def day_first(self, name: str) -> bool | None:
-        if name not in self._day_first:
-            self._day_first[name] = day_comes_first({row[name] for row in self})
-        return self._day_first[name]
+    def habit(self, name: str, judge: Callable[[set[str]], T]) -> T:
+        """What `judge` makes of a whole column, such as the order of day and month. It is asked once."""
+        if (name, judge) not in self._habits:
+            self._habits[name, judge] = judge({row[name] for row in self})
+        return self._habits[name, judge]
 
 
 class Row:
@@ -81,7 +92,13 @@ class Row:
 
     def moment(self, name: str) -> Moment | None:
         """The other dates in the column decide whether 01/02/2024 is in January or February."""
-        return self.parse(name, lambda text: parse_moment(text, self.table.day_first(name)))
+        return self.parse(name, lambda text: parse_moment(text, self.table.habit(name, day_comes_first)))
+
+    def clock(self, name: str) -> float | None:
+        """Hours since midnight. The other times in the column decide whether 13.25 can be taken as 13:25."""
+        if not self.table.habit(name, dots_mean_minutes):
+            self.parse(name, check_dotted_time)
+        return self.parse(name, parse_clock)
 
     def path(self, name: str, root: Path | None = None) -> Path:
         """Relative to `root` or the table's folder. Windows and macOS spellings find the file too."""
@@ -106,7 +123,9 @@ def read_text(path: Path) -> str:
         raise TiclError(f"{path} is not UTF-8 text; in a spreadsheet, save it as 'CSV UTF-8'") from None
 
 
-def read_table(path: Path, required: Columns, optional: Columns | None = None) -> Table:
+def read_table(
+    path: Path, required: Columns, optional: Columns | None = None, may_be_empty: bool = False
+) -> Table:
     """Find the header by its column names, whatever the separator, case, order or rows above it.
 
     read_table(path, {"file": ["filename", "image"]}, {"date": [], "latitude": ["lat"]})
@@ -127,10 +146,13 @@ def read_table(path: Path, required: Columns, optional: Columns | None = None) -
                     f"{path}, line {line}: {len(cells)} cells under {width} headings; "
                     f"put quotes around values that contain {separator!r}"
                 )
-            table._rows.append((line, tuple(cells)))
+            if len(table._rows) < 2 and _QUALTRICS_IDS.match(content):
+                table._rows.clear()  # the row above holds the questions' wording
+            else:
+                table._rows.append((line, tuple(cells)))
     except csv.Error as error:
         raise TiclError(f"{path}, line {last + 1}: check the quotes in this row ({error})") from None
-    if not table._rows:
+    if not (table._rows or may_be_empty):
         raise TiclError(f"{path} has a header but no rows")
     return table
 

@@ -15,6 +15,8 @@ def collect(
     key_file: Path | None = None,
     min_correlation: float | None = None,
     report: Path | None = None,
+    *,
+    force: bool = False,
 ) -> Record:
     """What `ticl study collect --json` prints. `report` is a folder for tables and a plot."""
     merged = merge(paths, key_file)
@@ -35,6 +37,7 @@ def collect(
     results = {
         "version": VERSION,
         "votes": len(merged.votes),
+        "corrections": merged.corrections,
         "duplicates": merged.duplicates,
         "rule": screening.rule(min_correlation),
         "rejected": sorted(rejected),
@@ -46,7 +49,7 @@ def collect(
     if report is not None:
         from ticl.user_study.report import write_report
 
-        write_report(results, merged, report)
+        write_report(results, merged, report, force)
     return results
 
 

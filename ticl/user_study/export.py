@@ -10,17 +10,16 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import jinja2
 
 from ticl.errors import TiclError
-from ticl.files import write_text
+from ticl.files import file_sha256, scratch_folder, write_text
 from ticl.sun import parse_target
 from ticl.tables import write_csv
 from ticl.user_study import design, pictures
-from ticl.user_study.study import FORM_FILE, SCALE, VERSION, Key, Stimulus, key_path
+from ticl.user_study.study import FORM_FILE, SCALE, VERSION, Key, Stimulus, check_private, key_path
 from ticl.user_study.tree import Scene, find_scenes
 
 QUESTION = "How convincingly does the edit show the same scene at {target}?"
@@ -73,8 +72,7 @@ class _Trials:
         return blind
 
     def _id(self, file: Path, *role: str) -> str:
-        with file.open("rb") as stream:
-            return _digest([hashlib.file_digest(stream, "sha256").hexdigest(), self.plan.seed, *role])
+        return _digest([file_sha256(file), self.plan.seed, *role])
 
 
 def export(
@@ -130,23 +128,18 @@ def export(
     form["study"] = _digest([form, plan.size])
     key = Key(form["study"], stimuli, checks, practice, min(map(len, lists)), plan.code)
 
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".ticl-", dir=folder.parent) as temporary:
-        draft = Path(temporary, "study")
+    with scratch_folder(folder.resolve().parent) as scratch:
+        draft = scratch / "study"
         _write_pictures(trials, draft / "images", on_progress)
         _write_pages(form, draft, plan.base_url)
-        write_text(
-            key_file,
-            json.dumps({"version": VERSION, **asdict(key), "plan": asdict(plan)}, indent=1),
-            force=True,
-        )
+        _check_destination(folder, key_file)  # again, as the pictures took a while
+        write_text(key_file, json.dumps({"version": VERSION, **asdict(key), "plan": asdict(plan)}, indent=1))
         shutil.copytree(draft, folder, copy_function=shutil.move, dirs_exist_ok=True)
     return Exported(key, key_file, notes)
 
 
 def _check_destination(folder: Path, key_file: Path) -> None:
-    if key_file.resolve().is_relative_to(folder.resolve()):
-        raise TiclError(f"the key names the methods, so it cannot go inside {folder}, which raters get")
+    check_private(key_file, "the key names the methods, so it", folder)
     if folder.exists() and any(folder.iterdir()):
         raise TiclError(f"{folder} is not empty; choose a new folder")
     if key_file.exists():
@@ -189,8 +182,8 @@ def _write_pictures(trials: _Trials, folder: Path, on_progress: Callable[[int, i
 def _write_pages(form: dict[str, Any], folder: Path, base_url: str) -> None:
     templates = jinja2.Environment(loader=jinja2.PackageLoader("ticl.user_study", "form"), autoescape=True)
     for page in ("index.html", "print.html"):
-        write_text(folder / page, templates.get_template(page).render(form=form), force=True)
-    write_text(folder / FORM_FILE, json.dumps(form), force=True)
+        write_text(folder / page, templates.get_template(page).render(form=form))
+    write_text(folder / FORM_FILE, json.dumps(form))
     images = f"{base_url.rstrip('/')}/images" if base_url else "images"
     rows = []
     for number, order in enumerate(form["lists"], 1):
@@ -199,4 +192,4 @@ def _write_pages(form: dict[str, Any], folder: Path, base_url: str) -> None:
             source, edit = f"{images}/{trial['source']}.jpg", f"{images}/{blind}.jpg"
             rows.append([number, position, blind, trial["question"], source, edit, None, None])
     header = ["list", "position", "stimulus", "question", "original_url", "edit_url", "rater", "score"]
-    write_csv(folder / "survey.csv", header, rows, force=True)
+    write_csv(folder / "survey.csv", header, rows)

@@ -1,21 +1,33 @@
 """Votes from every kind of file, as one set with each vote once."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ticl.errors import TiclError
 from ticl.user_study.store import stored_votes
-from ticl.user_study.study import Key, Stimulus, database_path, is_study, key_path, read_document, read_key
+from ticl.user_study.study import (
+    FORM_FILE,
+    Key,
+    Stimulus,
+    database_path,
+    is_study,
+    key_path,
+    read_document,
+    read_key,
+)
 from ticl.user_study.votes import Spellings, Vote, parse_response, table_votes
 
 _SUFFIXES = (".csv", ".tsv", ".json", ".sqlite", ".db")
+_PAGES_AND_PICTURES = (".html", ".jpg", ".png")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Merged:
     votes: list[Vote]  # on edits, each with its `Stimulus`
     checks: list[Vote]  # on attention checks, by blind id
+    corrections: int
     duplicates: int
     key: Key | None
     files: list[Path]  # everything that was read
@@ -24,54 +36,97 @@ class Merged:
 
 def merge(paths: Sequence[Path], key_file: Path | None = None) -> Merged:
     """`paths` are study folders, or databases, response files and vote tables, or folders of those."""
-    files, keys = _expand(paths)
+    notes: list[str] = []
+    files, strays, keys = _expand(paths, notes)
     if not key_file and len({path.resolve() for path in keys}) > 1:
         raise TiclError(f"{keys[0]} and {keys[-1]} are different studies; collect one at a time")
     key_file = key_file or next(iter(keys), None)
     key = read_key(key_file) if key_file else None
-    notes: list[str] = []
     spellings: Spellings = {}
-    kept: dict[tuple[str, Stimulus | str], Vote] = {}
-    total, conflicts = 0, []
-    for file in files:
-        for vote in _decoded(_read(file, key, spellings, notes), key, file):
-            total += 1
-            earlier = kept.setdefault(vote[:2], vote)
-            if vote.at > earlier.at:
-                kept[vote[:2]] = vote
-            elif vote.at == earlier.at and vote.score != earlier.score:
-                conflicts.append(f"{file}, {vote.rater} on {getattr(vote.stimulus, 'name', vote.stimulus)}")
-    if conflicts:
-        notes.append(f"ignored {len(conflicts)} repeated vote(s) with another score, first in {conflicts[0]}")
-    votes = [vote for vote in kept.values() if isinstance(vote.stimulus, Stimulus)]
+    arrived = [
+        (vote, file) for file in files for vote in _decoded(_read(file, key, spellings, notes), key, file)
+    ]
+    for file in strays:
+        remarks: list[str] = []
+        try:
+            found = [(vote, file) for vote in _decoded(_read(file, key, spellings, remarks), key, file)]
+        except TiclError as error:
+            notes.append(f"{file} is in the folder that raters get, and was not read: {error}")
+            continue
+        if found:  # survey.csv has none until it is filled in
+            arrived += found
+            notes += [*remarks, f"read {file}; move it before handing out its folder again"]
+
+    kept, corrections = _latest(arrived, notes)
+    votes = [vote for vote in kept if isinstance(vote.stimulus, Stimulus)]
     if not votes:
         raise TiclError(
             f"no votes yet in {', '.join(map(str, paths))}" + "".join(f"; {n}" for n in notes[:1])
         )
-    checks = [vote for vote in kept.values() if isinstance(vote.stimulus, str)]
-    return Merged(votes, checks, total - len(kept), key, files + ([key_file] if key_file else []), notes)
+    return Merged(
+        votes=votes,
+        checks=[vote for vote in kept if isinstance(vote.stimulus, str)],
+        corrections=corrections,
+        duplicates=len(arrived) - len(kept) - corrections,
+        key=key,
+        files=[*files, *strays, *filter(None, [key_file])],
+        notes=notes,
+    )
 
 
-def _expand(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
-    """The files of votes, and the keys that they point to."""
-    files: list[Path] = []
+def _latest(arrived: list[tuple[Vote, Path]], notes: list[str]) -> tuple[list[Vote], int]:
+    """One vote per rater and stimulus, and how many times raters changed theirs."""
+    kept: dict[tuple[str, Stimulus | str], Vote] = {}
+    corrections, conflicts = 0, []
+    for vote, file in sorted(arrived, key=lambda pair: pair[0].at or math.inf):  # tables' votes have no time
+        earlier = kept.setdefault(vote[:2], vote)
+        if vote.at > earlier.at:
+            corrections += vote.score != earlier.score
+            # Forms from ticl 0.1 time only the last look, which is brief on the way back through the list.
+            kept[vote[:2]] = vote._replace(
+                milliseconds=max(vote.milliseconds or 0, earlier.milliseconds or 0)
+            )
+        elif vote.score != earlier.score:
+            conflicts.append(f"{file}, {vote.rater} on {getattr(vote.stimulus, 'name', vote.stimulus)}")
+    if conflicts:
+        notes.append(f"ignored {len(conflicts)} repeated vote(s) with another score, first in {conflicts[0]}")
+    return list(kept.values()), corrections
+
+
+def _expand(paths: Sequence[Path], notes: list[str]) -> tuple[list[Path], list[Path], list[Path]]:
+    """Files of votes, files inside a study's folder that may hold votes, and the keys that they point to."""
+    named: list[Path] = []
+    strays: list[Path] = []
     keys: list[Path] = []
     for path in paths:
-        if is_study(path):
-            keys.append(key_path(path))
-            files += filter(Path.exists, [database_path(path)])
-        elif path.is_dir():
-            inside = [file for file in sorted(path.rglob("[!.]*")) if file.suffix.lower() in _SUFFIXES]
-            if not inside:
-                raise TiclError(f"{path} holds no response files or vote tables")
-            files += [file for file in inside if not (file.name == "study.json" and is_study(file.parent))]
-        else:
+        if not path.is_dir():
             path.stat()
-            files.append(path)
-    keys += [file for file in files if file.name.endswith(".key.json")]
-    databases = [file for file in files if file.name.endswith(".votes.sqlite")]
+            named.append(path)
+            continue
+        inside = [
+            file for file in sorted(path.rglob("[!.]*")) if file.suffix.lower() not in _PAGES_AND_PICTURES
+        ]
+        studies = [file.parent for file in inside if file.name == FORM_FILE and is_study(file.parent)]
+        readable = [file for file in inside if file.suffix.lower() in _SUFFIXES]
+        if others := [file for file in inside if file.suffix.lower() not in _SUFFIXES and file.is_file()]:
+            listed = ", ".join(map(str, others[:5])) + ", …" * (len(others) > 5)
+            notes.append(f"not read, as votes come in {', '.join(_SUFFIXES)} files: {listed}")
+        if not readable:
+            raise TiclError(f"{path} holds no response files or vote tables ({', '.join(_SUFFIXES)})")
+        for file in readable:
+            if not any(map(file.is_relative_to, studies)):
+                named.append(file)
+            elif file.name != FORM_FILE:
+                strays.append(file)
+        if path in studies:
+            keys.append(key_path(path))
+            named += filter(Path.exists, [database_path(path)])
+    keys += [file for file in named if file.name.endswith(".key.json")]
+    databases = [file for file in named if file.name.endswith(".votes.sqlite")]
     beside = [key_path(file.with_name(file.name.removesuffix(".votes.sqlite"))) for file in databases]
-    return [file for file in files if file not in keys], keys or list(filter(Path.exists, beside))
+    files = {file.resolve(): file for file in named if file not in keys}
+    strays = [file for file in strays if file.resolve() not in files]
+    return list(files.values()), strays, keys or list(filter(Path.exists, beside))
 
 
 def _read(file: Path, key: Key | None, spellings: Spellings, notes: list[str]) -> Iterable[Vote]:

@@ -15,7 +15,7 @@ from ticl.user_study.study import SCALE
 _MOST_GROUPS = 12  # more would not be legible
 
 
-def plot_scores(results: Record, path: Path) -> None:
+def plot_scores(results: Record, path: Path, force: bool) -> None:
     """A panel of methods per group, or all stimuli in order if the votes name no method."""
     series = [("All raters", results["all"], "#9aa0a6" if results["rejected"] else "#1f5fbf")]
     if results["rejected"] and results["screened"]:
@@ -23,7 +23,7 @@ def plot_scores(results: Record, path: Path) -> None:
     with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}):  # names are users' text
         figure = _methods(series) if results["all"]["methods"] else _stimuli(series)
         figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
-        with atomic_path(path, force=True) as temporary:
+        with atomic_path(path, force=force) as temporary:
             figure.savefig(temporary, dpi=150)
 
 

@@ -3,12 +3,12 @@
 import json
 from pathlib import Path
 
-from ticl.errors import TiclError, require
-from ticl.files import write_text
+from ticl.errors import require
+from ticl.files import OverwriteRule, write_text
 from ticl.tables import latex_table, markdown_table, write_csv
 from ticl.user_study.merge import Merged
 from ticl.user_study.statistics import Record
-from ticl.user_study.study import Stimulus
+from ticl.user_study.study import Stimulus, check_private
 
 _FILES = (
     *("results.json", "report.md", "table.md", "table.tex", "table.csv", "mos.png"),
@@ -21,8 +21,12 @@ def summary(results: Record) -> str:
     everyone, screened, rejected = results["all"], results["screened"], results["rejected"]
     parts = [
         f"{results['votes']:,} votes by {everyone['raters']:,} raters on {len(everyone['stimuli']):,} "
-        f"stimuli; {results['duplicates']:,} duplicates ignored. Scores are MOS ± 95% interval.\n"
+        "stimuli. Scores are MOS ± 95% interval.\n"
     ]
+    if count := results["corrections"]:
+        parts.append(f"Corrections: {count:,}. Each replaces its rater's earlier vote.\n")
+    if count := results["duplicates"]:
+        parts.append(f"Duplicates: {count:,}. A vote that arrived twice counts once.\n")
     if screened:
         title = f"After screening ({screened['raters']} raters)" if rejected else "All raters"
         parts += [f"## {title}\n", markdown_table(*_table(screened)), _means(screened)]
@@ -44,31 +48,37 @@ def summary(results: Record) -> str:
     if rejected:
         reasons = [[one["rater"], "; ".join(one["reasons"])] for one in results["raters"] if one["reasons"]]
         parts.append(markdown_table(["Rater", "Reason"], reasons))
+    if unfinished := [
+        [one["rater"], one["votes"]] for one in results["raters"] if not one.get("complete", True)
+    ]:
+        parts += [
+            f"## Unfinished raters: {len(unfinished)}\n",
+            "Their votes count, unless they were rejected.\n",
+        ]
+        parts.append(markdown_table(["Rater", "Votes"], unfinished))
     return "\n".join(parts)
 
 
-def write_report(results: Record, merged: Merged, folder: Path) -> None:
+def write_report(results: Record, merged: Merged, folder: Path, force: bool) -> None:
     """The paper's table and the plot show screened raters, if any are left."""
     require("research", "matplotlib")
     from ticl.user_study.plot import plot_scores
 
-    inputs = {file.resolve() for file in merged.files}
-    for path in (folder / name for name in _FILES):
-        if path.resolve() in inputs or (path.exists() and not (folder / "results.json").exists()):
-            raise TiclError(f"the report would overwrite {path}; choose another folder")
+    check_private(folder, "the report names the methods, so it")
+    OverwriteRule(force, merged.files).check(*(folder / name for name in _FILES))
     main = results["screened"] or results["all"]
     header, rows = _table(main)
-    write_text(folder / "results.json", json.dumps(results, indent=1), force=True)
-    write_text(folder / "report.md", summary(results), force=True)
-    write_text(folder / "table.md", markdown_table(header, rows), force=True)
-    write_text(folder / "table.tex", latex_table(header, rows), force=True)
-    write_csv(folder / "table.csv", header, rows, force=True)
+    write_text(folder / "results.json", json.dumps(results, indent=1), force=force)
+    write_text(folder / "report.md", summary(results), force=force)
+    write_text(folder / "table.md", markdown_table(header, rows), force=force)
+    write_text(folder / "table.tex", latex_table(header, rows), force=force)
+    write_csv(folder / "table.csv", header, rows, force=force)
     panels = {name: results[name] for name in ("screened", "all") if results[name]}
     for kind in ("methods", "comparisons", "stimuli"):
         found = [{"panel": name, **one} for name, panel in panels.items() for one in panel[kind]]
-        _write_records(folder / f"{kind}.csv", found)
+        _write_records(folder / f"{kind}.csv", found, force)
     _write_records(
-        folder / "raters.csv", [r | {"reasons": "; ".join(r["reasons"])} for r in results["raters"]]
+        folder / "raters.csv", [r | {"reasons": "; ".join(r["reasons"])} for r in results["raters"]], force
     )
     votes = (
         [rater, one.name, one.method, one.group, one.scene, f"{score:g}", milliseconds]
@@ -76,15 +86,14 @@ def write_report(results: Record, merged: Merged, folder: Path) -> None:
         if isinstance(one, Stimulus)
     )
     header = ["rater", "stimulus", "method", "group", "scene", "score", "milliseconds"]
-    write_csv(folder / "votes.csv", header, votes, force=True)
-    plot_scores(results, folder / "mos.png")
+    write_csv(folder / "votes.csv", header, votes, force=force)
+    plot_scores(results, folder / "mos.png", force)
 
 
-def _write_records(path: Path, records: list[Record]) -> None:
-    if records:
-        write_csv(path, list(records[0]), (list(record.values()) for record in records), force=True)
-    else:
-        path.unlink(missing_ok=True)  # from an earlier report
+def _write_records(path: Path, records: list[Record], force: bool) -> None:
+    """Also when there are none, so that no table of an earlier report is left standing."""
+    header = list(records[0]) if records else ["panel"]
+    write_csv(path, header, (list(record.values()) for record in records), force=force)
 
 
 def _table(panel: Record) -> tuple[list[str], list[list[str]]]:

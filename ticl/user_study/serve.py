@@ -12,7 +12,7 @@ from typing import Any
 
 from ticl.errors import TiclError
 from ticl.user_study.store import Store
-from ticl.user_study.study import FORM_FILE, database_path, is_study, read_document
+from ticl.user_study.study import FORM_FILE, check_private, database_path, is_study, read_document
 from ticl.user_study.votes import parse_rater, parse_response
 
 MAX_REQUEST_BYTES = 2**20
@@ -32,8 +32,7 @@ class StudyServer(ThreadingHTTPServer):
         if not is_study(folder):
             raise TiclError(f"{folder} is not a folder from `ticl study export`")
         self.folder, self.host, self.votes = folder, host, votes or database_path(folder)
-        if self.votes.resolve().is_relative_to(folder.resolve()):
-            raise TiclError(f"the votes cannot go inside {folder}, which raters get")
+        check_private(self.votes, "the votes")
         self.form = read_document(folder / FORM_FILE)
         if not {"study", "trials", "lists"} <= self.form.keys():
             raise TiclError(f"{folder / FORM_FILE} is not a study's form")

@@ -7,7 +7,8 @@ from contextlib import closing
 from pathlib import Path
 
 from ticl.errors import TiclError
-from ticl.user_study.study import VERSION, check_version
+from ticl.files import check_version
+from ticl.user_study.study import VERSION
 from ticl.user_study.votes import Vote
 
 _SCHEMA = f"""
@@ -63,5 +64,5 @@ def stored_votes(path: Path) -> tuple[str, list[Vote]]:
 
 
 def _study_of(database: sqlite3.Connection, path: Path) -> str:
-    check_version(database.execute("PRAGMA user_version").fetchone()[0] or None, path)
+    check_version(database.execute("PRAGMA user_version").fetchone()[0] or None, VERSION, path)
     return database.execute("SELECT id FROM study").fetchone()[0]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ticl.errors import TiclError
+from ticl.files import check_version
 from ticl.tables import read_text
 
 VERSION = 1
@@ -34,7 +35,7 @@ class Key:
     code: str | None
 
     def completion_code(self, rater: str) -> str:
-        """form.js computes the same. The letter keeps it text in a spreadsheet."""
+        """answers.js computes the same. The letter keeps it text in a spreadsheet."""
         return self.code or f"C{zlib.crc32(f'{self.study}/{rater}'.encode()):08X}"
 
 
@@ -55,11 +56,12 @@ def is_study(folder: Path) -> bool:
     return (folder / FORM_FILE).is_file() and (folder / "index.html").is_file()
 
 
-def check_version(version: object, origin: object) -> None:
-    if type(version) is not int:
-        raise TiclError(f"{origin} does not come from a ticl study")
-    if version > VERSION:
-        raise TiclError(f"{origin} has format version {version}: update ticl, which reads {VERSION}")
+def check_private(path: Path, what: str, study: Path | None = None) -> None:
+    """Refuse a place inside `study`, which may not exist yet, or inside any exported study."""
+    real = path.resolve()
+    for folder in (real, *real.parents):
+        if is_study(folder) or (study and folder == study.resolve()):
+            raise TiclError(f"{what} cannot go inside {folder}, which raters get")
 
 
 def read_document(path: Path) -> dict[str, Any]:
@@ -68,7 +70,7 @@ def read_document(path: Path) -> dict[str, Any]:
         document = json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
         raise TiclError(f"{path} is not valid JSON: {error}") from None
-    check_version(document.get("version") if isinstance(document, dict) else None, path)
+    check_version(document.get("version") if isinstance(document, dict) else None, VERSION, path)
     return document
 
 

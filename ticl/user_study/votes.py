@@ -2,14 +2,15 @@
 
 import functools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ticl.errors import TiclError
+from ticl.files import check_version
 from ticl.tables import parse_number, read_table
 from ticl.tables.cells import fold
-from ticl.user_study.study import SCALE, Stimulus, check_version
+from ticl.user_study.study import SCALE, VERSION, Stimulus
 
 _REQUIRED = {
     "rater": [
@@ -24,7 +25,14 @@ _REQUIRED = {
     "stimulus": ["stimulus_id", "input.stimulus", "image", "file", "video", "item"],
     "score": ["answer.score", "rating", "vote", "answer", "response"],
 }
-_OPTIONAL = {"method": ["system", "model"], "group": ["target"], "scene": ["content", "item"]}
+_OPTIONAL = {
+    "method": ["system", "model"],
+    "group": ["target"],
+    "scene": ["content", "item"],
+    "assignment_status": ["status"],
+}
+# What MTurk, Prolific and Qualtrics call a response that is not to be used.
+_VOID = ("rejected", "returned", "timed-out", "spam", "survey preview", "survey test")
 _WORDS = {word.lower(): score for score, word in enumerate(SCALE, 1)}
 
 Spellings = dict[str, dict[str, str]]  # by column, shared by all the tables of one study
@@ -40,7 +48,7 @@ class Vote(NamedTuple):
 
 def parse_response(response: Any, origin: object) -> tuple[str, list[Vote]]:
     """The study's id and the votes, from a downloaded response file or a request to the server."""
-    check_version(response.get("version") if isinstance(response, dict) else None, origin)
+    check_version(response.get("version") if isinstance(response, dict) else None, VERSION, origin)
     try:
         study, rater = response["study"], parse_rater(response["rater"])
         votes = [
@@ -69,17 +77,19 @@ def table_votes(path: Path, spellings: Spellings, notes: list[str]) -> list[Vote
     table, score_of = read_table(path, _REQUIRED, _OPTIONAL), functools.cache(_parse_score)
     names: dict[str, list[str]] = {column: [] for column in ("rater", "stimulus", "method", "group", "scene")}
     present = [(column, texts) for column, texts in names.items() if column in table.columns]
-    scores, lines, unscored = [], [], []
+    scores, lines, skipped = [], [], defaultdict(list)
     for row in table:
+        if row["assignment_status"].lower() in _VOID:
+            skipped[f"marked {row['assignment_status']}"].append(row.line)
+            continue
         if (score := row.parse("score", score_of)) is None:
-            unscored.append(row.line)
+            skipped["without a score"].append(row.line)
             continue
         scores.append(score)
         lines.append(row.line)
         for column, texts in present:
             texts.append(row[column])
-    if unscored:
-        notes.append(f"{path}: skipped {len(unscored)} row(s) without a score, from line {unscored[0]}")
+    notes += (f"{path}: skipped {len(at)} row(s) {why}, from line {at[0]}" for why, at in skipped.items())
     for column, texts in present:
         if "" in texts and (column in _REQUIRED or (column != "group" and any(texts))):
             raise TiclError(f"{path}, line {lines[texts.index('')]}: a score without a {column}")

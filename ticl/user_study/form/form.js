@@ -1,236 +1,196 @@
-const element = (id) => document.getElementById(id);
-const scoreButtons = [...element("scale").children];
-const served = document.documentElement.dataset.collector === "yes";
+// The three pages (welcome, trial, done) and the moves between them.
+const answerButtons = [...element("scale").children];
 const query = new URLSearchParams(location.search);
-const address = (id) => `images/${id}.jpg`;
-
-// Browsers can refuse storage. The form then still works, but cannot resume.
-let storageWorks = true;
-function remember(name, value) {
-  try {
-    localStorage.setItem(`${form.study}/${name}`, JSON.stringify(value));
-  } catch {
-    storageWorks = false;
-  }
-  return value;
-}
-function recall(name) {
-  try {
-    return JSON.parse(localStorage.getItem(`${form.study}/${name}`));
-  } catch {
-    return null;
-  }
-}
-
-function crc32(text) {
-  let crc = ~0;
-  for (const byte of new TextEncoder().encode(text)) {
-    crc ^= byte;
-    for (let bit = 0; bit < 8; bit++) crc = (crc >>> 1) ^ (crc & 1 ? 0xedb88320 : 0);
-  }
-  return ~crc >>> 0;
-}
-
 const linkedRater = ["rater", "PROLIFIC_PID", "workerId"]
   .map((name) => [...(query.get(name) ?? "").replace(/[\p{C}\p{Z}]+/gu, " ")].slice(0, 100).join("").trim())
   .find(Boolean);
 const randomName = () => "r" + [...crypto.getRandomValues(new Uint32Array(2))].map((n) => n.toString(36)).join("");
-const rater = linkedRater ?? recall("visitor") ?? remember("visitor", randomName());
-const fingerprint = crc32(`${form.study}/${rater}`);
-const code = "C" + fingerprint.toString(16).toUpperCase().padStart(8, "0");
-const state = recall(`rater/${rater}`) ?? { list: null, position: 0, votes: {}, downloaded: false };
-const save = () => remember(`rater/${rater}`, state);
-const sequence = () => [...form.practice, ...form.lists[state.list]];
-const unsent = () => Object.values(state.votes).filter((vote) => !vote.sent);
-let shownAt = null; // null while answers are not accepted
-let showing = 0;
 
-const response = (votes) => ({
-  version: form.version,
-  study: form.study,
-  rater,
-  votes: votes.map(({ sent, ...vote }) => vote),
-});
+// A press counts only this long after the last one, and after the pictures appeared. Any sooner, it is
+// the second half of a double press, and would answer a trial that the rater has not seen.
+const PAUSE_MS = 500;
+const GLANCE_MS = 300;
 
-async function post(route, body) {
-  const reply = await fetch(route, {
-    method: "POST",
-    headers: { "Content-Type": "application/json" },
-    body: JSON.stringify(body),
-    signal: AbortSignal.timeout(10000),
-  });
-  if (!reply.ok) throw new Error(await reply.text());
-  return reply.json();
+let session = null; // null on the welcome page
+let position = 0;
+let shownAt = null; // null until the trial's pictures are visible
+let pressedAt = -Infinity;
+let unlockTimer;
+let showing = 0; // counts calls of `show`, so that a slow load cannot finish after a later one
+
+const opensAt = () => (shownAt === null ? Infinity : Math.max(pressedAt + PAUSE_MS, shownAt + GLANCE_MS));
+
+// Not `disabled`, because presses on a locked button must still be heard to prolong the pause.
+function showLock() {
+  const wait = opensAt() - performance.now();
+  for (const button of answerButtons) button.setAttribute("aria-disabled", wait > 0);
+  clearTimeout(unlockTimer);
+  if (wait > 0 && wait < Infinity) unlockTimer = setTimeout(showLock, wait + 1);
 }
 
-let sending = false;
-let offline = false;
-async function send() {
-  if (!served || sending) return;
-  sending = true;
-  try {
-    for (let votes = unsent(); votes.length; votes = unsent()) {
-      await post("votes", response(votes));
-      for (const vote of votes) vote.sent = true;
-      save();
-    }
-    offline = false;
-  } catch {
-    offline = true;
-    setTimeout(send, 2000);
-  }
-  sending = false;
-  showStatus();
+function highlight(score) {
+  for (const button of answerButtons) button.setAttribute("aria-pressed", Number(button.value) === score);
 }
 
 function showStatus() {
-  const byHand = !served || offline;
-  let status = state.position < form.practice.length ? "Practice: this answer does not count." : "";
+  if (!session) return;
+  let status = position < form.practice.length ? "Practice: this answer does not count." : "";
   if (!storageWorks) status = "This browser does not store answers, so keep the page open.";
   if (offline) status = "No connection. Your answers are kept and will be sent.";
   element("status").textContent = status;
 
-  let outcome = unsent().length ? "Sending your answers…" : "Your answers have been sent.";
+  const byHand = !served || offline;
+  let outcome = unsent(session).length ? "Sending your answers…" : "Your answers have been sent.";
   if (byHand) outcome = "One last step: download your answers and send the file to whoever invited you.";
   if (offline) outcome = `Some answers could not be sent yet. ${outcome}`;
   element("outcome").textContent = outcome;
   element("download").classList.toggle("primary", byHand);
-  const delivered = state.downloaded || (served && !unsent().length);
-  element("next-rater").hidden = Boolean(linkedRater) || !delivered;
 }
 
-async function chooseList() {
-  const lists = form.lists.length;
-  const number = [query.get("list"), linkedRater].find((text) => /^0*[1-9]\d{0,3}$/.test(text));
-  if (number) return (number - 1) % lists;
-  if (!served) return fingerprint % lists;
-  return post("join", response([])).then((reply) => reply.list, () => fingerprint % lists);
+// The page cannot know who has opened it, so it never resumes by itself.
+function showWelcome() {
+  const isNewLink = linkedRater && !sessions.has(linkedRater);
+  const earlier = [...sessions.values()]
+    .filter((one) => !isNewLink && (!one.linked || one.rater === linkedRater))
+    .sort((first, second) => second.started - first.started);
+  element("earlier").hidden = !earlier.length;
+  element("sessions").replaceChildren(...earlier.map((one) => {
+    const total = sequence(one).length;
+    const when = new Date(one.started).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+    const button = document.createElement("button");
+    button.append(
+      answered(one) < total ? `Continue: ${answered(one)} of ${total} answered` : "Open the finished answers",
+      Object.assign(document.createElement("small"), { textContent: one.linked ? one.rater : `Started ${when}` }),
+    );
+    button.onclick = () => enter(one);
+    return button;
+  }));
+  element("start").textContent = earlier.length ? "I am someone else: start afresh" : "Start";
+  element("start").classList.toggle("primary", !earlier.length);
+  element("start").disabled = false;
 }
 
-// Side by side or stacked, whichever shows the pictures larger.
-function fit() {
-  const { clientWidth: width, clientHeight: height } = element("stage");
-  const shape = element("original").naturalWidth / element("original").naturalHeight || 1;
-  const [gap, caption] = [12, 22];
-  const beside = Math.min((width - gap) / 2, (height - caption) * shape);
-  const stacked = Math.min(width, ((height - gap) / 2 - caption) * shape);
-  const size = Math.floor(Math.max(beside, stacked));
-  element("pair").classList.toggle("stacked", stacked > beside);
-  element("pair").style.cssText = `--width: ${size}px; --height: ${Math.floor(size / shape)}px`;
-}
-
-function accept(open) {
-  shownAt = open ? performance.now() : null;
-  for (const button of scoreButtons) button.disabled = !open;
-}
-
-function highlight(score) {
-  for (const button of scoreButtons) button.setAttribute("aria-pressed", Number(button.value) === score);
-}
-
-// The time can change from one pair to the next, so it must catch the eye.
+// The time can change from one trial to the next, so it must catch the eye.
 function ask({ question, when }) {
   const bold = () => Object.assign(document.createElement("b"), { textContent: when });
   element("question").replaceChildren(...question.split(when).flatMap((part, n) => (n ? [bold(), part] : part)));
 }
 
-async function show() {
-  const turn = ++showing;
-  const ids = state.list === null ? null : sequence();
-  const page = ids === null ? "welcome" : state.position < ids.length ? "trial" : "done";
-  for (const main of document.querySelectorAll("main")) main.hidden = main.id !== page;
-  accept(false);
-  showStatus();
-  if (page !== "trial") return;
-
-  const id = ids[state.position];
+async function showTrial(turn) {
+  const trials = sequence(session);
+  const trial = trials[position];
   const practice = form.practice.length;
-  element("count").textContent = state.position < practice
-    ? `Practice ${state.position + 1} of ${practice}`
-    : `${state.position - practice + 1} of ${ids.length - practice}`;
-  element("progress").value = state.position / ids.length;
-  element("back").disabled = state.position === 0;
-  ask(form.trials[id]);
-  element("failed").hidden = true;
-  element("pair").classList.add("loading");
-  highlight(state.votes[id]?.score);
-  element("original").src = address(form.trials[id].source);
-  element("edit").src = address(id);
-  const loaded = await Promise.all([element("original").decode(), element("edit").decode()]).catch(() => null);
+  element("count").textContent = position < practice
+    ? `Practice ${position + 1} of ${practice}`
+    : `${position - practice + 1} of ${trials.length - practice}`;
+  element("progress").value = position / trials.length;
+  element("back").disabled = position === 0;
+  element("forward").hidden = element("catch-up").hidden = position >= answered(session);
+  ask(form.trials[trial]);
+  highlight(session.votes[trial]?.score);
+  element("stage").dataset.state = "loading";
+  const loaded = await loadPictures(trial);
   if (turn !== showing) return;
-  element("failed").hidden = Boolean(loaded);
+  element("stage").dataset.state = loaded ? "shown" : "failed";
   if (!loaded) return;
   fit();
-  element("pair").classList.remove("loading");
-  accept(true);
-  for (const next of ids.slice(state.position + 1, state.position + 3)) {
-    for (const picture of [next, form.trials[next].source]) new Image().src = address(picture);
-  }
+  shownAt = performance.now();
+  showLock();
+  trials.slice(position + 1, position + 3).forEach(preload);
+}
+
+function show() {
+  const page = !session ? "welcome" : position < sequence(session).length ? "trial" : "done";
+  for (const main of document.querySelectorAll("main")) main.hidden = main.id !== page;
+  showing += 1;
+  shownAt = null;
+  showLock();
+  showStatus();
+  if (page === "welcome") showWelcome();
+  else if (page === "trial") showTrial(showing);
+  else element("code").textContent = form.code ?? personalCode(session.rater);
+}
+
+// Anywhere from the first trial to the first that has no answer.
+function goTo(place) {
+  const allowed = Math.max(0, Math.min(place, answered(session)));
+  if (allowed === position) return;
+  position = allowed;
+  show();
+}
+
+function enter(chosen) {
+  session = chosen;
+  position = chosen ? answered(chosen) : 0;
+  show();
 }
 
 function vote(score) {
-  if (shownAt === null) return;
-  const stimulus = sequence()[state.position];
-  const at = Math.max(Date.now(), (state.votes[stimulus]?.at ?? 0) + 1);
-  state.votes[stimulus] = { stimulus, score, milliseconds: Math.round(performance.now() - shownAt), at };
-  state.position += 1;
-  state.downloaded = false;
-  save();
-  send();
-  accept(false);
-  highlight(score);
-  setTimeout(show, 160); // shows the choice, and keeps a double tap from answering the next pair
+  const now = performance.now();
+  const counts = now >= opensAt();
+  pressedAt = now;
+  if (counts) {
+    const stimulus = sequence(session)[position];
+    const before = session.votes[stimulus] ?? { milliseconds: 0, at: 0 };
+    const milliseconds = before.milliseconds + Math.round(now - shownAt);
+    session.votes[stimulus] = { stimulus, score, milliseconds, at: Math.max(Date.now(), before.at + 1) };
+    position += 1;
+    shownAt = null;
+    save(session);
+    send(showStatus);
+    highlight(score);
+    setTimeout(show, 160); // long enough to see the choice
+  }
+  showLock();
 }
 
-function back() {
-  if (state.position === 0) return;
-  state.position -= 1;
-  save();
-  show();
+async function chooseList(rater) {
+  const lists = form.lists.length;
+  const number = [query.get("list"), rater].find((text) => /^0*[1-9]\d{0,3}$/.test(text));
+  if (number) return (number - 1) % lists;
+  const byName = fingerprint(rater) % lists;
+  return served ? post("join", response(rater, [])).then((reply) => reply.list, () => byName) : byName;
 }
 
 element("start").onclick = async () => {
   element("start").disabled = true;
-  state.list = await chooseList();
-  save();
-  show();
+  const linked = Boolean(linkedRater) && !sessions.has(linkedRater);
+  const rater = linked ? linkedRater : randomName();
+  save({ rater, linked, started: Date.now(), list: await chooseList(rater), votes: {} });
+  enter(sessions.get(rater));
 };
-element("download").onclick = () => {
-  const link = document.createElement("a");
-  const text = JSON.stringify(response(Object.values(state.votes)));
-  link.href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
-  link.download = `answers-${code}.json`;
-  link.click();
-  state.downloaded = true;
-  save();
-  showStatus();
-};
+// A page is not told whether a download worked, so only the server's receipt spares the warning.
 element("next-rater").onclick = () => {
-  remember("visitor", randomName());
-  location.reload();
+  if (served && !unsent(session).length) return enter(null);
+  element("file").textContent = fileName(session);
+  element("warning").showModal();
 };
-element("back").onclick = element("revise").onclick = back;
+element("leave").onclick = () => enter(null);
+element("download").onclick = element("download-again").onclick = () => download(session);
+element("back").onclick = element("revise").onclick = () => goTo(position - 1);
+element("forward").onclick = () => goTo(position + 1);
+element("catch-up").onclick = () => goTo(Infinity);
 element("retry").onclick = show;
-for (const button of scoreButtons) button.onclick = () => vote(Number(button.value));
+for (const button of answerButtons) button.onclick = () => vote(Number(button.value));
 addEventListener("keydown", (event) => {
-  if (event.repeat || event.ctrlKey || event.metaKey || event.altKey || element("trial").hidden) return;
-  const digit = /^[1-5]$/.exec(event.key)?.[0] ?? /^Digit([1-5])$/.exec(event.code)?.[1];
-  if (digit) vote(Number(digit));
-  else if (event.key === "ArrowLeft" || event.key === "Backspace") back();
+  if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (element("trial").hidden || element("zoom").open) return;
+  // `code` is for keyboards that need Shift for digits.
+  const button = answerButtons.find(({ value }) => event.key === value || event.code === `Digit${value}`);
+  const step = { ArrowLeft: -1, Backspace: -1, ArrowRight: 1, End: Infinity }[event.key];
+  if (button) vote(Number(button.value));
+  else if (step) goTo(position + step);
 });
-addEventListener("resize", fit);
 // The same rater in a second tab: follow it, or this tab would save over its answers.
 addEventListener("storage", (event) => {
-  if (event.key !== `${form.study}/rater/${rater}` || !event.newValue) return;
-  Object.assign(state, JSON.parse(event.newValue));
-  show();
+  load(event.key);
+  if (!session || event.key === storagePrefix + session.rater) enter(session);
 });
 
-const pairs = form.practice.length + form.lists[0].length;
-const minutes = Math.ceil(pairs / 10);
-element("length").textContent = `There are ${pairs} pairs, which take about ${minutes} minute${minutes > 1 ? "s" : ""}.`
+const trialCount = form.practice.length + form.lists[0].length;
+const minutes = Math.ceil(trialCount / 10);
+element("length").textContent = `There are ${trialCount} questions, which take about ${minutes} minute${minutes > 1 ? "s" : ""}.`
   + (form.practice.length ? " The first ones are for practice." : "");
-element("code").textContent = form.code ?? code;
 show();
-send();
-if (state.list === null) element("start").focus({ focusVisible: false, preventScroll: true });
+send(showStatus);
+if (element("earlier").hidden) element("start").focus({ focusVisible: false, preventScroll: true });
