@@ -8,9 +8,11 @@ import torch
 from PIL import Image
 
 from ticl.backbones.clip import load_clip
+from ticl.backbones.named import Backbone
 from ticl.catalogue.hub import VIT_B, VIT_L
 from ticl.errors import TiclError
 from ticl.features.cache import cached_features, open_cache
+from ticl.features.embed import embed_files
 
 
 def pictures(folder, count, seed):
@@ -65,6 +67,22 @@ def test_bad_files_are_named(tiny_models, tmp_path):
     features = cached_features([tmp_path / name for name in names])
     assert features.kept == [2] and features.vectors.shape == (1, 768)
     assert all(name in line for name, line in zip(names[:2] + names[3:], features.problems, strict=True))
+
+
+def test_a_batch_that_does_not_fit_in_memory_is_halved(tmp_path):
+    def means(files, room):
+        def embed(batch):
+            if len(batch) > room:
+                raise torch.OutOfMemoryError
+            return batch.mean(dim=(2, 3))
+
+        return list(embed_files(files, Backbone(lambda picture: picture, embed), torch.device("cpu")))
+
+    files = pictures(tmp_path, 7, seed=6)
+    expected = [np.asarray(Image.open(file)).mean(axis=(0, 1)) / 255 for file in files]
+    np.testing.assert_allclose(means(files, room=1), expected, atol=1e-5)
+    with pytest.raises(TiclError, match="not enough memory on cpu"):
+        means(files, room=0)
 
 
 def test_newer_and_damaged_caches_are_refused(tmp_path, monkeypatch):

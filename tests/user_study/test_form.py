@@ -243,5 +243,6 @@ def test_the_paper_form_follows_the_survey_sheet_and_numbers_its_pages(tab, resu
     texts = "[...document.querySelectorAll('main {}')].map(e => e.innerText)".format
     assert tab.run(texts("small")) == [row[2] for row in rows if row[0] == "2"]
     assert tab.run(texts("header b")) == [f"List 2 · Page {page} of 8" for page in range(1, 9)]
+    assert tab.run("document.querySelector('main').scrollWidth <= document.body.clientWidth")
     for paper in ((21.0, 29.7), (21.59, 27.94)):  # A4 and Letter
         assert len(PdfReader(io.BytesIO(tab.pdf(*paper))).pages) == 8

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ticl.backbones.named import PREVIEW_SIDE, Backbone
 from ticl.errors import TiclError
 from ticl.images.read import read_preview
+from ticl.ops.memory import is_out_of_memory, release_memory
 
 
 def embed_files(files: Sequence[Path], backbone: Backbone, device: torch.device) -> Iterator[NDArray | str]:
@@ -21,13 +22,30 @@ def embed_files(files: Sequence[Path], backbone: Backbone, device: torch.device)
         for start in range(0, len(files), size):
             decoded = [future.result() for future in decoding]
             decoding = [pool.submit(_decode, file) for file in files[start + size : start + 2 * size]]
-            with torch.inference_mode():
-                images = [
-                    backbone.prepare(torch.from_numpy(one)) for one in decoded if not isinstance(one, str)
-                ]
-                vectors = list(backbone.embed_prepared(torch.cat(images)).cpu().numpy()) if images else []
+            vectors = _embed([one for one in decoded if not isinstance(one, str)], backbone, device)
             for one in decoded:
                 yield one if isinstance(one, str) else vectors.pop(0)
+
+
+@torch.inference_mode()
+def _embed(pictures: list[NDArray], backbone: Backbone, device: torch.device) -> list[NDArray]:
+    """In halves if memory runs out."""
+    if not pictures:
+        return []
+    try:
+        prepared = (backbone.prepare(torch.from_numpy(picture)) for picture in pictures)
+        return list(backbone.embed_prepared(torch.cat(list(prepared))).cpu().numpy())
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+    if len(pictures) == 1:
+        raise TiclError(
+            f"not enough memory on {device} to embed even one picture; "
+            "close other programs or choose another --device"
+        )
+    release_memory()
+    half = len(pictures) // 2
+    return _embed(pictures[:half], backbone, device) + _embed(pictures[half:], backbone, device)
 
 
 def _decode(file: Path) -> NDArray[np.float32] | str:

@@ -60,7 +60,7 @@ function showWelcome() {
     const button = document.createElement("button");
     button.append(
       answered(one) < total ? `Continue: ${answered(one)} of ${total} answered` : "Open the finished answers",
-      Object.assign(document.createElement("small"), { textContent: one.linked ? one.rater : `Started ${when}` }),
+      Object.assign(document.createElement("small"), { textContent: one.linked || !one.started ? one.rater : `Started ${when}` }),
     );
     button.onclick = () => enter(one);
     return button;
