@@ -209,4 +209,5 @@ def test_convert_keeps_the_generator_and_overwrites_nothing(cli, shared, tmp_pat
     assert load(output).architecture == load(source).architecture
     assert draws_the_same(load(output), load(source), 0)
     again = cli("models", "convert", output, output)
-    assert again.code == 1 and "exists" in again.err
+    assert again.code == 1 and "is an input" in again.err
+    assert "exists" in cli("models", "convert", source, output).err
