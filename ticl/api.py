@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ticl.errors import TiclError
-from ticl.images.convert import Picture, as_photo, like
+from ticl.images.convert import Picture, as_photo, in_form_of
 from ticl.images.mask import fit_mask
 from ticl.images.photo import Photo
 from ticl.sun import parse_target
@@ -61,7 +61,7 @@ def edit(image: Picture, target: str | dt.time, **options: Any) -> Image.Image |
     (result,) = edit_in_batches(
         editor_for(settings), [Request(photo, light, saved_latent(run.latent, settings))]
     )
-    return like(image, deliver(result, photo, run.strength, mask))
+    return in_form_of(image, deliver(result, photo, run.strength, mask))
 
 
 def edit_files(

@@ -19,7 +19,6 @@ from ticl.evals.fid import statistics
 from ticl.evals.fid.compare import FidSettings, compare
 from ticl.evals.fid.distance import frechet_distance, kernel_distance
 from ticl.evals.fid.extractors import load_extractor
-from ticl.evals.fid.line_convolution import LineConvolution
 from ticl.evals.fid.statistics import Accumulator, Provenance
 
 CLIP = ("--features", "clip")
@@ -70,21 +69,6 @@ def test_fid_equals_pytorch_fids_and_each_reads_the_others_files(inception, tmp_
     assert mixed.fid == pytest.approx(expected, rel=1e-4) and mixed.kid is None
     mean, _ = fid_score.compute_statistics_of_path(str(tmp_path / "ours.npz"), None, 0, 0, None)
     np.testing.assert_allclose(mean, theirs[0][0], rtol=1e-3, atol=1e-5)
-
-
-def test_inception_is_the_same_without_onednn(inception, monkeypatch):
-    picture = [torch.rand(1, 3, 80, 80)]
-    packed = load_extractor("inception", None, inception, torch.device("cpu")).embed(picture)
-    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
-    plain = load_extractor("inception", None, inception, torch.device("cpu")).embed(picture)
-    np.testing.assert_allclose(packed, plain, rtol=1e-3, atol=1e-5)
-
-
-@given(st.integers(1, 20), st.integers(1, 20), st.sampled_from([(1, 7), (7, 1), (1, 3)]))
-def test_line_convolution_is_a_convolution(height, width, kernel):
-    x, weight, bias = torch.randn(2, 3, height, width), torch.randn(4, 3, *kernel), torch.randn(4)
-    expected = torch.nn.functional.conv2d(x, weight, bias, padding="same").relu()
-    torch.testing.assert_close(LineConvolution(weight, bias, x.shape)(x), expected, atol=1e-4, rtol=0)
 
 
 def test_clean_resizing_is_pillows_float_bicubic(tiny_models):

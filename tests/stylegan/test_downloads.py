@@ -4,8 +4,9 @@ import threading
 
 import pytest
 
+from ticl.catalogue import MODELS, find_model
 from ticl.catalogue.downloads import UrlFile
-from ticl.catalogue.models import MODELS, Model
+from ticl.catalogue.models import Model
 from ticl.errors import TiclError
 
 BODY = b"\x80weights" * 1000
@@ -36,10 +37,10 @@ def server(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("sha256", ["", SHA256[:8], SHA256])
 def test_fetched_once_with_its_licence_shown(server, cli, monkeypatch, sha256):
-    file = UrlFile(f"{server.url}/g.pkl", sha256)
-    monkeypatch.setitem(MODELS, "toy", Model("toy", "tests", "Toy Licence", 1, (file,)))
+    file = UrlFile(address=f"{server.url}/g.pkl", sha256=sha256, megabytes=3, licence="Toy Licence")
+    monkeypatch.setitem(MODELS, "toy", Model(name="toy", purpose="tests", files=(file,)))
     first, second = cli("models", "fetch", "toy"), cli("models", "fetch", "TOY")
-    assert "Toy Licence" in first.err and not second.err
+    assert "3 MB; licence: Toy Licence" in first.err and not second.err
     assert first.out == second.out == f"{file.manual_path}\n"
     assert file.manual_path.read_bytes() == BODY and server.asked == ["/g.pkl"]
 
@@ -49,7 +50,7 @@ def test_fetched_once_with_its_licence_shown(server, cli, monkeypatch, sha256):
     [("missing", "", "HTTP 404"), ("cut", "", "Error"), ("page", "", "a page"), ("g.pkl", "00", "sha256")],
 )
 def test_a_failure_says_what_to_put_where_and_leaves_nothing(server, tmp_path, name, sha256, cause):
-    file = UrlFile(f"{server.url}/{name}", sha256)
+    file = UrlFile(address=f"{server.url}/{name}", sha256=sha256)
     with pytest.raises(TiclError, match=cause) as caught:
         file.fetch()
     assert file.url in str(caught.value) and str(file.manual_path) in str(caught.value)
@@ -61,8 +62,19 @@ def test_a_failure_says_what_to_put_where_and_leaves_nothing(server, tmp_path, n
 def test_offline_asks_nobody(server, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     with pytest.raises(TiclError, match="HF_HUB_OFFLINE"):
-        UrlFile(f"{server.url}/g.pkl").fetch()
+        UrlFile(address=f"{server.url}/g.pkl").fetch()
     assert not server.asked
+
+
+@pytest.mark.parametrize(
+    ("name", "notice"),
+    [("dinov2-small", "88 MB; licence: Apache-2.0"), ("resnet18", "47 MB; licence: Apache")],
+)
+def test_a_backbone_fetched_by_its_loader_shows_size_and_licence(server, monkeypatch, capsys, name, notice):
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda repo, filename, **_: f"{repo}/{filename}")
+    assert find_model(name).files[0].fetch().name == "model.safetensors"
+    assert notice in capsys.readouterr().err
 
 
 def test_listing(cli, tiny_models):

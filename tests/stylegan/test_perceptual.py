@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 import torch
 import torchvision
@@ -16,6 +18,7 @@ def test_lpips_equals_the_authors_package(tmp_path, monkeypatch, net, model):
     monkeypatch.setenv("TICL_HOME", str(tmp_path))
     with torch.device("meta"):  # only the convolutions are worth the time to initialise
         backbone = torchvision.models.get_model(model.name)
+    blank = copy.deepcopy(backbone)
     torch.manual_seed(0)
     weights = {
         f"features.{key}": 0.05 * torch.randn(t.shape) for key, t in backbone.features.state_dict().items()
@@ -23,7 +26,7 @@ def test_lpips_equals_the_authors_package(tmp_path, monkeypatch, net, model):
     backbone.load_state_dict(weights, strict=False, assign=True)
     model.files[0].manual_path.parent.mkdir()
     torch.save(weights, model.files[0].manual_path)
-    monkeypatch.setattr(torchvision.models, model.name, lambda pretrained: backbone)
+    monkeypatch.setattr(torchvision.models, model.name, lambda pretrained: backbone if pretrained else blank)
 
     first, second = torch.rand(2, 2, 3, 64, 64)
     expected = lpips.LPIPS(net=net, verbose=False)(first, second, normalize=True).flatten()

@@ -1,16 +1,16 @@
-"""Model files from Hugging Face, fetched once and then used offline."""
+"""Model files from Hugging Face, and the frozen networks among them."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from ticl.errors import TiclError
+from ticl.catalogue.downloads import ModelFile
 from ticl.files import cache_dir
 
 
 @dataclass(frozen=True)
-class HubFile:
+class HubFile(ModelFile):
     repo: str
-    filename: str
+    filename: str = "model.safetensors"
     revision: str = "main"
 
     @property
@@ -19,37 +19,32 @@ class HubFile:
 
     @property
     def manual_path(self) -> Path:
-        """Where a user can put the file by hand. It wins over the hub's cache."""
         return cache_dir() / "models" / self.repo / self.filename
 
     def cached(self) -> Path | None:
-        if self.manual_path.is_file():
-            return self.manual_path
+        if path := super().cached():
+            return path
         from huggingface_hub import try_to_load_from_cache
 
         found = try_to_load_from_cache(self.repo, self.filename, revision=self.revision)
         return Path(found) if isinstance(found, str) else None
 
-    def fetch(self) -> Path:
-        if path := self.cached():
-            return path
+    def _download(self) -> Path:
         from huggingface_hub import hf_hub_download
 
-        try:
-            return Path(hf_hub_download(self.repo, self.filename, revision=self.revision))
-        except Exception as error:  # the hub client raises HTTP, socket and its own error types
-            raise TiclError(
-                f"could not download {self.url} ({type(error).__name__}): "
-                f"fetch it another way and put it at {self.manual_path}"
-            ) from error
+        return Path(hf_hub_download(self.repo, self.filename, revision=self.revision))
 
 
+VIT_L, VIT_B = "ViT-L-14-quickgelu", "ViT-B-32-quickgelu"
 CLIP_FILES = {
-    "ViT-L-14-quickgelu": HubFile("timm/vit_large_patch14_clip_224.openai", "open_clip_model.safetensors"),
-    "ViT-B-32-quickgelu": HubFile("timm/vit_base_patch32_clip_224.openai", "open_clip_model.safetensors"),
+    name: HubFile(repo=repo, filename="open_clip_model.safetensors", megabytes=megabytes, licence="MIT")
+    for name, repo, megabytes in (
+        (VIT_L, "timm/vit_large_patch14_clip_224.openai", 1711),
+        (VIT_B, "timm/vit_base_patch32_clip_224.openai", 605),
+    )
 }
-VIT_L, VIT_B = CLIP_FILES
-DINO_FILE = HubFile("facebook/dinov2-small", "model.safetensors")
+DINO_FILE = HubFile(repo="facebook/dinov2-small", megabytes=88, licence="Apache-2.0")
 RESNET_FILES = {
-    name: HubFile(f"timm/{name}.a1_in1k", "model.safetensors") for name in ("resnet18", "resnet50")
+    name: HubFile(repo=f"timm/{name}.a1_in1k", megabytes=megabytes, licence="Apache-2.0; trained on ImageNet")
+    for name, megabytes in (("resnet18", 47), ("resnet50", 102))
 }

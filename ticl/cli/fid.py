@@ -49,7 +49,7 @@ def fid(
         path.stat()
     from ticl.evals.fid.compare import FidSettings, compare, save
 
-    settings = FidSettings(features, resize, weights, device)
+    settings = FidSettings(features=features, resize=resize, weights=weights, device=device)
     if save_stats:
         with picture_progress() as on_progress:
             measured = save(first, save_stats, settings, on_progress, force=force)

@@ -48,7 +48,7 @@ def _integer_samples(array: NDArray) -> NDArray:
     )
 
 
-def like(picture: Picture, photo: Photo) -> Image.Image | NDArray | Photo:
+def in_form_of(picture: Picture, photo: Photo) -> Image.Image | NDArray | Photo:
     """`photo` in the form that `picture` came in. A path gives a PIL image."""
     if isinstance(picture, Photo):
         return photo

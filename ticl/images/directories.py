@@ -1,4 +1,4 @@
-"""TIFF directories, which EXIF is made of, copied value for value.
+"""TIFF directories: the tables of numbered tags that EXIF is made of, copied value for value.
 
 Pillow guesses the type of each tag that it writes, and mangles UTF-8 names.
 """
@@ -12,7 +12,7 @@ import numpy as np
 BYTE, ASCII, SHORT, LONG, RATIONAL, UNDEFINED = 1, 2, 3, 4, 5, 7
 _COMPRESSION, _THUMBNAIL_START, _THUMBNAIL_LENGTH = 259, 513, 514
 
-# By type: the numbers that a value consists of, and how many of them.
+# For each tag type, one value's layout in `struct` notation.
 _LAYOUTS = {1: "B", 2: "B", 3: "H", 4: "I", 5: "II", 7: "B", 8: "h", 9: "i", 10: "ii", 12: "d", 13: "I"}
 
 
@@ -23,7 +23,7 @@ class Entry:
 
     @classmethod
     def of(cls, type: int, *numbers: int) -> "Entry":
-        return cls(type, np.array(numbers, "<" + _LAYOUTS[type][0]).tobytes())
+        return cls(type=type, data=np.array(numbers, "<" + _LAYOUTS[type][0]).tobytes())
 
     @property
     def numbers(self) -> list[int]:
@@ -35,7 +35,7 @@ Directory = dict[int, Entry]
 
 
 def read_directory(tiff: bytes | mmap.mmap, wanted: set[int], pointer: Entry | None = None) -> Directory:
-    """The first directory, or the one that `pointer` leads to. Damage ends it early: cameras write much."""
+    """The first directory, or the one that `pointer` leads to. A damaged one is read as far as it goes."""
     order, entries = "<" if tiff[:2] == b"II" else ">", {}
     try:
         magic, first = struct.unpack_from(order + "HI", tiff, 2)
@@ -48,7 +48,7 @@ def read_directory(tiff: bytes | mmap.mmap, wanted: set[int], pointer: Entry | N
                 offset = offset if size > 4 else position + 8
                 if size <= min(len(tiff) - offset, 16384):  # all of a JPEG's EXIF must fit in 64 kB
                     numbers = np.frombuffer(tiff[offset : offset + size], order + _LAYOUTS[type][0])
-                    entries[tag] = Entry(type, numbers.astype(numbers.dtype.newbyteorder("<")).tobytes())
+                    entries[tag] = Entry.of(type, *numbers.tolist())
     except (struct.error, IndexError):
         pass
     return entries

@@ -133,7 +133,8 @@ class Exif:
     def _utc_offset(self, taken: dt.datetime | None) -> float | None:
         if match := re.match(r"([+-])(\d\d):(\d\d)", _text(self.camera, Base.OffsetTimeOriginal)):
             return int(f"{match[1]}1") * (int(match[2]) + int(match[3]) / 60)
-        # GPS time is UTC. A fix that is not within minutes of a quarter-hour zone is an old one.
+        # GPS time is UTC, so its gap to the camera's clock is the zone. Zones are whole quarter hours:
+        # any other gap means that the GPS fix is older than the photo.
         if taken and (midnight := _moment(_text(self.gps, GPS.GPSDateStamp) + " 0 0 0")):
             ahead = (taken - midnight) / dt.timedelta(hours=1) - _sexagesimal(self.gps, GPS.GPSTimeStamp)
             if abs(ahead) <= 14.1 and abs(ahead - round(ahead * 4) / 4) < 0.05:

@@ -53,7 +53,7 @@ def refusal_by_name(path: Path) -> str | None:
 
 
 def format_of(path: Path, contents: bytes | None = None) -> str:
-    """By content, since names lie. The file is opened unless its `contents` are given."""
+    """Told by content, since a suffix can be wrong. The file is opened unless its `contents` are given."""
     if refusal_by_name(path) == CAMERA_RAW_ADVICE:
         raise TiclError(f"{path} is {CAMERA_RAW_ADVICE}")
     try:

@@ -134,8 +134,8 @@ def _write_tiff(photo: Photo, path: Path, exif: Exif, xmp: bytes) -> None:
         Base.StripOffsets: Entry.of(LONG, 0),
         Base.RowsPerStrip: Entry.of(LONG, height),
         Base.StripByteCounts: Entry.of(LONG, samples.nbytes),
-        Base.InterColorProfile: Entry(UNDEFINED, SRGB_PROFILE),
-        Base.XMLPacket: Entry(BYTE, xmp),
+        Base.InterColorProfile: Entry(type=UNDEFINED, data=SRGB_PROFILE),
+        Base.XMLPacket: Entry(type=BYTE, data=xmp),
     }
     if bands == 4:
         layout[Base.ExtraSamples] = Entry.of(SHORT, 2)  # alpha, not premultiplied

@@ -29,6 +29,7 @@ _PREFIXES = {uri: prefix for prefix, uri in _NAMESPACES.items()}
 for _prefix, _uri in _NAMESPACES.items():
     ET.register_namespace(_prefix, _uri)
 
+# The properties that an edit inherits.
 # Anything else may hold a position (drones), an old picture (thumbnails, depth maps) or develop settings.
 _KEPT = re.compile(
     r"(xmpRights|plus|cc|aux|exifEX|lr|GPano):.*|dc:(?!format|coverage).*|xmp:(Rating|Label|CreateDate)"

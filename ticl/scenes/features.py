@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from ticl.backbones.named import PREVIEW_SIDE, load_backbone
+from ticl.catalogue.hub import HubFile
 from ticl.devices import pick_device
 from ticl.errors import TiclError, require
 from ticl.estimation.head import Head
@@ -48,6 +50,8 @@ def videomae_features(
     logging.set_verbosity_error()  # it would list the decoder's or classifier's weights as unused
     logging.disable_progress_bar()
     try:
+        if not Path(name).is_dir() and not (config := HubFile(repo=name, filename="config.json")).cached():
+            replace(config, filename="model.safetensors").announce()  # transformers does the fetching
         processor = VideoMAEImageProcessor.from_pretrained(name)
         model, loading = VideoMAEModel.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
     except (OSError, RuntimeError, SafetensorError, ValueError) as error:

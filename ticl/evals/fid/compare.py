@@ -6,8 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ticl.catalogue.downloads import UrlFile
-from ticl.catalogue.models import FID_INCEPTION
+from ticl.catalogue.models import INCEPTION_FILE
 from ticl.errors import TiclError
 from ticl.evals.fid.distance import Kid, frechet_distance, kernel_distance
 from ticl.evals.fid.pictures import OnProgress, open_pictures
@@ -73,7 +72,8 @@ def compare(
     check_comparable(one, other, str(first), str(second))
     provenance = one.provenance if one.provenance.weights_sha256 else other.provenance
     notes = cautions(provenance, len(one.mean), [one.count, other.count])
-    return Comparison(frechet_distance(one, other), kernel_distance(one, other), provenance, sets, notes)
+    fid, kid = frechet_distance(one, other), kernel_distance(one, other)
+    return Comparison(fid=fid, kid=kid, provenance=provenance, sets=sets, notes=notes)
 
 
 def save(
@@ -100,7 +100,8 @@ def measure_sets(
 ) -> list[MeasuredSet]:
     """Everything is opened and checked before the costly part starts."""
     with ExitStack() as stack:
-        sets = {path: MeasuredSet(path, load_statistics(path)) for path in paths if is_statistics_file(path)}
+        saved = filter(is_statistics_file, paths)
+        sets = {path: MeasuredSet(path=path, statistics=load_statistics(path)) for path in saved}
         unmeasured = {path: stack.enter_context(open_pictures(path)) for path in paths if path not in sets}
         if unmeasured:
             features = settings.features or "inception"
@@ -119,15 +120,19 @@ def measure_sets(
                 features, settings.resize, settings.weights, pick_device(settings.device)
             )
             for path, pictures in unmeasured.items():
-                sets[path] = MeasuredSet(path, measure(pictures, extractor, on_progress), pictures.skipped)
+                statistics = measure(pictures, extractor, on_progress)
+                sets[path] = MeasuredSet(path=path, statistics=statistics, skipped=pictures.skipped)
     return [sets[path] for path in paths]
 
 
 def _check_saved(sets: Iterable[MeasuredSet], settings: FidSettings) -> None:
     for measured in sets:
         saved = measured.statistics.provenance
-        weights = file_sha256(settings.weights) if settings.weights else ""
-        wanted = Provenance(settings.features or saved.features, settings.resize or saved.resize, weights)
+        wanted = Provenance(
+            features=settings.features or saved.features,
+            resize=settings.resize or saved.resize,
+            weights_sha256=file_sha256(settings.weights) if settings.weights else "",
+        )
         if difference := saved.difference(wanted):
             raise TiclError(f"{measured.path} was not measured as this run would be: {difference}")
 
@@ -155,10 +160,9 @@ def cautions(provenance: Provenance, width: int, counts: Sequence[int | None]) -
         notes.append(
             "A pytorch-fid file gives no count and no KID; it is taken to be Inception, legacy resizing."
         )
-    published = {"", *(file.sha256 for file in FID_INCEPTION.files if isinstance(file, UrlFile))}
     if provenance.features != "inception":
         notes.append(f"FID on {provenance.features} features is on another scale than Inception FID.")
-    elif provenance.weights_sha256 not in published:
+    elif provenance.weights_sha256 not in ("", INCEPTION_FILE.sha256):
         notes.append(
             "These are not the published Inception weights, so this is not the published FID's scale."
         )

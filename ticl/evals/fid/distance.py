@@ -49,7 +49,7 @@ def kernel_distance(first: Statistics, second: Statistics) -> Kid | None:
         # Leaving a row out changes the estimate by this, plus a constant.
         left_out = 2 * (across / others - within / (n - 2)) / (n - 1)
         variance += (n - 1) * left_out.var()
-    return Kid(float(value), float(np.sqrt(variance)))
+    return Kid(value=float(value), error=float(np.sqrt(variance)))
 
 
 def _kernel(products: NDArray, width: int) -> NDArray:

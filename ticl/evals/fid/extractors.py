@@ -1,6 +1,5 @@
 """The networks that FID is measured with, each with its resizing."""
 
-import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,20 +11,20 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ticl.catalogue.hub import CLIP_FILES, DINO_FILE, VIT_B
-from ticl.catalogue.models import FID_INCEPTION
+from ticl.catalogue.models import INCEPTION_FILE
 from ticl.errors import TiclError
 from ticl.evals.fid import inception
 from ticl.evals.fid.statistics import Features, Provenance, Resize, default_resize
 from ticl.files import file_sha256
 
-Network = Callable[[Tensor], Tensor]
+FeatureNetwork = Callable[[Tensor], Tensor]
 """Square images [B, 3, size, size] in 0..1 to features [B, D]."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Extractor:
     provenance: Provenance
-    network: Network
+    network: FeatureNetwork
     size: int
     batch_size: int
 
@@ -48,7 +47,7 @@ class Extractor:
 def weights_file(features: Features, weights: Path | None) -> Path:
     if weights is None and features == "inception":
         try:
-            return FID_INCEPTION.fetch()[0]
+            return INCEPTION_FILE.fetch()
         except TiclError as error:
             raise TiclError(f"{error}; or give it as --weights, or use --features clip or dinov2") from error
     if weights is None:
@@ -61,9 +60,8 @@ def weights_file(features: Features, weights: Path | None) -> Path:
 
 
 def provenance_of(features: Features, resize: Resize | None, weights: Path | None) -> Provenance:
-    return Provenance(
-        features, resize or default_resize(features), file_sha256(weights_file(features, weights))
-    )
+    digest = file_sha256(weights_file(features, weights))
+    return Provenance(features=features, resize=resize or default_resize(features), weights_sha256=digest)
 
 
 def load_extractor(
@@ -72,37 +70,28 @@ def load_extractor(
     load = {"inception": _load_inception, "clip": _load_clip, "dinov2": _load_dino}[features]
     provenance = provenance_of(features, resize, weights)
     network, size = load(weights_file(features, weights), device)
-    # On a CPU, large batches fall out of the cache, and each of their tensors is paged in afresh.
+    # A CPU is quickest on batches that fit its cache.
     batch_size = max(4, torch.get_num_threads()) if device.type == "cpu" else 64
-    return Extractor(provenance, network, size, batch_size)
+    return Extractor(provenance=provenance, network=network, size=size, batch_size=batch_size)
 
 
-def _load_inception(path: Path, device: torch.device) -> tuple[Network, int]:
-    def refusal() -> TiclError:
-        return TiclError(f"{path} is not a whole Inception state dict in pytorch-fid's layout")
-
-    try:
-        model = inception.Inception(torch.load(path, map_location="cpu", weights_only=True), device)
-    except (pickle.UnpicklingError, AttributeError, EOFError, LookupError, RuntimeError, TypeError) as error:
-        raise refusal() from error
+def _load_inception(path: Path, device: torch.device) -> tuple[FeatureNetwork, int]:
+    model = inception.load_inception(path, device)
 
     def network(images: Tensor) -> Tensor:
-        try:
-            return model(2 * images.to(device) - 1)
-        except KeyError as error:
-            raise refusal() from error
+        return model(images.to(device, memory_format=torch.channels_last))[0].flatten(1)
 
     return network, inception.SIZE
 
 
-def _load_clip(path: Path, device: torch.device) -> tuple[Network, int]:
+def _load_clip(path: Path, device: torch.device) -> tuple[FeatureNetwork, int]:
     from ticl.backbones.clip import load_clip
 
     clip = load_clip(str(path), device)
     return clip.embed_images, clip.model.visual.image_size[0]
 
 
-def _load_dino(_: Path, device: torch.device) -> tuple[Network, int]:
+def _load_dino(_: Path, device: torch.device) -> tuple[FeatureNetwork, int]:
     from ticl.backbones.dino import load_dino
 
     dino = load_dino(device)

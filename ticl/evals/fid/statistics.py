@@ -13,7 +13,7 @@ from ticl.errors import TiclError
 from ticl.files import atomic_path, check_version
 
 VERSION = 1
-KID_SAMPLE = 5000  # feature rows kept for KID: the one thing that sums cannot give
+KID_SAMPLE = 5000  # pictures whose features are kept, since KID cannot be computed from sums
 MAX_FILE_BYTES = 2**31  # unpacked; 8192 features take 0.7 GB
 
 Features = Literal["inception", "clip", "dinov2"]
@@ -54,9 +54,9 @@ class Statistics:
 
 
 class Accumulator:
-    """Running float64 sums and an even random sample of the rows, in constant memory."""
+    """Running float64 sums of feature rows, and a uniform random sample of them, in constant memory."""
 
-    _BLOCK = 256  # rows per matrix product; small products are bound by the size of the sum
+    _BLOCK = 256  # rows gathered before they are summed, which is far quicker than one at a time
 
     def __init__(self) -> None:
         self.count = 0
@@ -93,7 +93,13 @@ class Accumulator:
         self._flush()
         offset = self._sum / self.count
         covariance = (self._products - self.count * np.outer(offset, offset)) / (self.count - 1)
-        return Statistics(provenance, self._origin + offset, covariance, self.count, np.array(self._sample))
+        return Statistics(
+            provenance=provenance,
+            mean=self._origin + offset,
+            covariance=covariance,
+            count=self.count,
+            sample=np.array(self._sample),
+        )
 
 
 def is_statistics_file(path: Path) -> bool:
@@ -115,9 +121,9 @@ def load_statistics(path: Path) -> Statistics:
             if file.zip and sum(member.file_size for member in file.zip.infolist()) > MAX_FILE_BYTES:
                 raise TiclError(f"{path} unpacks to more than {MAX_FILE_BYTES >> 30} GB: not FID statistics")
             check_version(version := int(file.get("version", 0)), VERSION, path)
-            provenance = Provenance("inception", "legacy")
+            provenance = Provenance(features="inception", resize="legacy")
             if version:
-                provenance = Provenance(*(str(file[field.name]) for field in fields(Provenance)))
+                provenance = Provenance(**{field.name: str(file[field.name]) for field in fields(Provenance)})
             mean, covariance = (file[name].astype(np.float64) for name in ("mu", "sigma"))
             count = int(file["count"]) if version and "count" in file else None
             sample = file["sample"].astype(np.float32) if version and "sample" in file else None
@@ -130,4 +136,4 @@ def load_statistics(path: Path) -> Statistics:
         raise TiclError(f"{path} holds values that are not finite")
     if (covariance.diagonal() < 0).any() or abs(covariance - covariance.T).max() > 1e-4 * covariance.max():
         raise TiclError(f"{path}: sigma is not a covariance matrix")
-    return Statistics(provenance, mean, covariance, count, sample)
+    return Statistics(provenance=provenance, mean=mean, covariance=covariance, count=count, sample=sample)

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from ticl.catalogue.downloads import failure_cause
 from ticl.catalogue.hub import HubFile
 from ticl.catalogue.models import SD_SMALL_FILES, SD_TURBO
 from ticl.errors import TiclError
@@ -20,7 +21,7 @@ def find_folder(name: str) -> Path:
     if name.lower() in (SD_TURBO.name, published.repo):
         return _from_hub(published)
     if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) and not folder.parent.is_dir():
-        return _from_hub(HubFile(name, published.filename))
+        return _from_hub(HubFile(repo=name, filename=published.filename))
     raise TiclError(f"{name} is not a folder in SD-Turbo's layout, nor sd-turbo or a hub name (owner/name)")
 
 
@@ -50,13 +51,13 @@ def _from_hub(member: HubFile) -> Path:
         return _checked(by_hand)
     try:
         if member in SD_TURBO.files:
-            SD_TURBO.fetch()  # shows the size and licence
+            SD_TURBO.fetch()
         for name in SD_SMALL_FILES:
             replace(member, filename=name).fetch()
         weights = [_fetch_weights(member, part) for part in _WEIGHTS]
     except TiclError as error:
         raise TiclError(
-            f"could not download https://huggingface.co/{member.repo} ({type(error.__cause__).__name__}): "
+            f"could not download https://huggingface.co/{member.repo} ({failure_cause(error.__cause__)}): "
             f"fetch it another way and put its folder at {by_hand}, or name it with --generator or --base"
         ) from error
     return _checked(weights[0].parents[1])
