@@ -66,8 +66,8 @@ def measure_planning(count: int, folder: Path) -> dict[str, str]:
     arguments = [inputs], [], parse_target("22:00"), outputs, *read_options({})
     figures = {"plan a new run": timed(plan_edits, *arguments)}
     plan = plan_edits(*arguments)
-    for job in plan.jobs:
-        write_photo(photo, job.output, mark=plan.mark(job.source))
+    for task in plan.tasks:
+        write_photo(photo, task.output, mark=plan.mark(task.source))
     figures["finished run, `ticl.edit_files`"] = timed(ticl.edit_files, inputs, "22:00", outputs)
     command = [sys.executable, "-m", "ticl", "edit", "--target", "22:00", inputs, "-o", outputs]
     figures["finished run, whole command"] = timed(

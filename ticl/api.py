@@ -15,8 +15,9 @@ from ticl.errors import TiclError
 from ticl.images.convert import Picture, as_photo, in_form_of
 from ticl.images.mask import fit_mask
 from ticl.images.photo import Photo
+from ticl.options import FILES, SWEEPS
 from ticl.sun import parse_target
-from ticl.workflow.options import changed, read_options, refuse
+from ticl.workflow.options import in_group, read_options
 from ticl.workflow.outcome import Outcome
 from ticl.workflow.parsing import parse_seeds, parse_span
 from ticl.workflow.plan import empty_plan, plan_edits
@@ -26,10 +27,6 @@ if TYPE_CHECKING:
     from ticl.estimation.estimate import Estimate
     from ticl.estimation.head import Head
     from ticl.workflow.sweep import Sweep
-
-_FILE_OPTIONS = (
-    "save_latent", "compare", "progress_strip", "format", "quality", "keep_gps", "keep_thumbnail", "force",
-)  # fmt: skip
 
 
 @overload
@@ -47,8 +44,9 @@ def edit(image: Picture, target: str | dt.time, **options: Any) -> Image.Image |
     Models stay loaded between calls.
     """
     settings, run = read_options(options)
-    refuse(changed(run), _FILE_OPTIONS, "on ticl.edit, which writes nothing; use ticl.edit_files")
-    refuse(changed(settings), ["truncation"], "on photos")
+    for_files = ["save_latent", *in_group(FILES), *in_group(SWEEPS)]
+    run.refuse(for_files, "on ticl.edit, which writes nothing; use ticl.edit_files")
+    settings.refuse_unused(on_seeds=False)
     plan, photo = empty_plan(parse_target(str(target)), settings, run), as_photo(image)
     light, _ = run.light_for(plan.target, photo)
     mask = None if plan.mask is None else fit_mask(plan.mask, photo.size)
@@ -56,11 +54,11 @@ def edit(image: Picture, target: str | dt.time, **options: Any) -> Image.Image |
     from ticl.editing.batching import edit_in_batches
     from ticl.editing.editor import Request
     from ticl.editing.output import deliver
-    from ticl.workflow.save import saved_latent
+    from ticl.workflow.latents import load_latent
 
-    (result,) = edit_in_batches(
-        editor_for(settings), [Request(photo, light, saved_latent(run.latent, settings))]
-    )
+    editor = editor_for(settings)
+    latent = run.latent and load_latent(run.latent, editor.latent_space())
+    (result,) = edit_in_batches(editor, [Request(photo, light, latent=latent)])
     return in_form_of(image, deliver(result, photo, run.strength, mask))
 
 
@@ -79,20 +77,11 @@ def edit_files(
     return list(run_plan(plan_edits(paths, drawn, parse_target(str(target)), output, *read_options(options))))
 
 
-def sweep(
-    photo: str | Path,
-    span: str,
-    output: str | Path,
-    *,
-    frames: int | None = None,
-    fps: int | None = None,
-    size: int | None = None,
-    **options: Any,
-) -> "Sweep":
+def sweep(photo: str | Path, span: str, output: str | Path, **options: Any) -> "Sweep":
     """Write the photo through a span such as "05:00-23:00" as .mp4, .gif, .html or a folder of frames."""
     from ticl.workflow.sweep import run_sweep
 
-    return run_sweep(Path(photo), parse_span(span), output, *read_options(options), frames, fps, size)
+    return run_sweep(Path(photo), parse_span(span), output, *read_options(options))
 
 
 def estimate(image: Picture, *, head: str | Path | None = None, device: str | None = None) -> "Estimate":

@@ -9,10 +9,9 @@ from PIL import Image
 from ticl.backbones.dino import load_dino
 from ticl.editing.batching import edit_in_batches
 from ticl.editing.editor import Request
-from ticl.editing.methods import load_guide
 from ticl.editing.output import to_pixels
-from ticl.editing.settings import EditSettings
 from ticl.editing.stylegan.editor import load_editor
+from ticl.editing.stylegan.settings import StyleGanSettings
 from ticl.evals import judge
 from ticl.evals.cameras import find_pairs
 from ticl.features.datasets import read_dataset
@@ -36,13 +35,13 @@ def compare(generator, cameras, seeds, sheet):
     night = judge.night_direction(embed_files(p.day for p in pairs), embed_files(p.night for p in pairs))
     clip, dino = judge.load_clip(judge.VIT_B, CPU), DinoDistance(load_dino(CPU))
     texts = torch.nn.functional.normalize(clip.embed_texts([f"a photo taken at {p}." for p in PERIODS]))
-    guide, columns = load_guide(EditSettings()), {}
+    columns = {}
     print("| Target | Edit | Night shift | Chance of the target's caption | DINOv2 distance to the source |")
     print("|---|---|---|---|---|")
     for hours in (19, 22):
         light = Light.at(hours)
         for name, options in VARIANTS.items():
-            editor = load_editor(EditSettings("stylegan", generator=generator, **options), guide)
+            editor = load_editor(StyleGanSettings(generator=generator, **options))
             edits = list(edit_in_batches(editor, [Request(seed, light) for seed in seeds]))
             sources = columns.setdefault("source", torch.cat([edit.source.cpu() for edit in edits]))
             results = columns[f"{hours} {name.split()[1]}"] = torch.cat([edit.result.cpu() for edit in edits])

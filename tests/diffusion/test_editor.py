@@ -14,12 +14,12 @@ from PIL import Image
 
 from tests.loop.tape import record_tape
 from ticl.editing.diffusion import editor as diffusion
+from ticl.editing.diffusion.settings import DiffusionSettings
 from ticl.editing.editor import Request
 from ticl.editing.methods import load_editor
 from ticl.editing.optimise import replay
-from ticl.editing.settings import EditSettings
 from ticl.generators.diffusion.backends import suitable_generator
-from ticl.generators.diffusion.finish import finish
+from ticl.generators.diffusion.transfer import transfer_painter
 from ticl.images.photo import Photo
 from ticl.sun import Light
 
@@ -40,7 +40,7 @@ def photo(*size, seed=0):
 @pytest.fixture
 def editor(tiny_models, turbo_folder):
     def build(**options):
-        settings = EditSettings("diffusion", device="cpu", steps=2, generator=str(turbo_folder))
+        settings = DiffusionSettings(device="cpu", steps=2, generator=str(turbo_folder))
         return load_editor(replace(settings, **options))
 
     return build
@@ -86,17 +86,6 @@ def test_an_edit_does_not_depend_on_its_batch(editor):
     assert progress == sorted(set(progress)) and progress[-1] == 1
     for request, edit in zip(requests, together, strict=True):
         torch.testing.assert_close(edit.result, built.edit([request])[0].result, atol=2e-3, rtol=0)
-
-
-@pytest.mark.parametrize(
-    "option",
-    [{"steps": 0}, {"learning_rate": 0.2}, {"seed": 1}, {"noise": 0.25}, {"prompt": "a dark harbour"}],
-)
-def test_each_option_changes_the_result(editor, option):
-    default, changed = (
-        editor(raw=True, **given).edit([Request(photo(), NIGHT)])[0] for given in ({}, option)
-    )
-    assert (default.result - changed.result).abs().max() > 1e-3
 
 
 def test_a_recorded_step_serves_the_next_photo(editor, cyclegan, monkeypatch):
@@ -167,7 +156,7 @@ def test_delivery_keeps_new_lights_and_the_photos_own_edges(redrawn):
     unedited = small.roll((3, 4), (2, 3)) if redrawn else small
     edited = 0.3 * unedited
     edited[:, :, 33:36, 49:52] = 1.0
-    result = finish(small, unedited if redrawn else None, edited, (384, 512))(full, 0)
+    result = transfer_painter(small, unedited if redrawn else None, edited, (384, 512))(full, 0)
     assert result[:, :, 136:140, 200:204].min() > 0.8
     away = np.s_[:, :, 200:]
     assert (result - 0.3 * full)[away].abs().max() < 0.05

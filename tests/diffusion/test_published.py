@@ -5,9 +5,9 @@ import torch.nn.functional as F
 
 import ticl
 from ticl.backbones.dino import load_dino
+from ticl.editing.diffusion.settings import DiffusionSettings
 from ticl.editing.editor import Request
 from ticl.editing.methods import load_editor
-from ticl.editing.settings import EditSettings
 from ticl.images.read import read_photo
 from ticl.ops.memory import release_memory
 from ticl.sun import Light
@@ -19,7 +19,7 @@ def test_published_weights_turn_day_towards_night(generator):
     photo, night = read_photo(ticl.demo_photo()), Light.at(22)
     edits = []
     for steps in (0, 10):
-        editor = load_editor(EditSettings("diffusion", generator=generator, steps=steps, raw=True))
+        editor = load_editor(DiffusionSettings(generator=generator, steps=steps, raw=True))
         edits += editor.edit([Request(photo, night)])
         guide = editor.guide
         del editor  # two would not fit a small GPU

@@ -32,7 +32,7 @@ class Dimmer:
         source = torch.full((1, 3, 16, 16), 0.8) if seeded else torch.from_numpy(request.source.preview(32))
         paint = None if seeded else lambda rows, top: rows * factor
         frames = [source * step for step in np.linspace(1, factor, 20)] * request.keep_frames
-        return Edit(source, source * factor, paint, frames=frames, facts={"gain": factor})
+        return Edit(source=source, result=source * factor, paint=paint, frames=frames, facts={"gain": factor})
 
     def sweep(self, photo, lights, on_step=None):
         return (lambda rows, top, light=light: rows * gain(light) for light in lights)
@@ -42,19 +42,20 @@ class Dimmer:
 def editor(tiny_models, monkeypatch, tmp_path):
     """Records the settings of each load and every request. The test runs in an empty folder."""
     from ticl.editing import methods
-    from ticl.workflow import run as batch
+    from ticl.editing.guide import load_guide
+    from ticl.workflow import run
 
     log = SimpleNamespace(loads=[], requests=[])
 
     def load(settings):
         log.loads.append(settings)
-        return Dimmer(methods.load_guide(settings), log)
+        return Dimmer(load_guide(settings), log)
 
     monkeypatch.setattr(methods, "load_editor", load)
     monkeypatch.chdir(tmp_path)
-    batch.editor_for.cache_clear()
+    run.editor_for.cache_clear()
     yield log
-    batch.editor_for.cache_clear()
+    run.editor_for.cache_clear()
 
 
 @pytest.fixture

@@ -2,18 +2,19 @@ import datetime as dt
 import json
 import subprocess
 import sys
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ticl.editing.settings import EditSettings
+from ticl.editing.methods import EDITOR_OPTIONS
 from ticl.errors import TiclError
+from ticl.images.exif import Exif
 from ticl.images.read import read_header
+from ticl.options import flag
 from ticl.sun import Light
-from ticl.workflow.options import OPTION_NAMES, flag, read_options
+from ticl.workflow.options import RUN_OPTIONS, read_options
 from ticl.workflow.outcome import remark_on_miss
 from ticl.workflow.parsing import parse_seeds, parse_span
 
@@ -34,6 +35,9 @@ def parse_date(text):
         ("-t 22:00 a.png --method gan", "one of relight, stylegan, diffusion"),
         ("-t 22:00 a.png --prompt night", "--prompt is for --method diffusion"),
         ("-t 22:00 a.png --method diffusion --no-lights", "--no-lights is for --method relight"),
+        ("-t 22:00 a.png --method stylegan --seed 1", "--seed is for --method relight or diffusion"),
+        ("-t 22:00 a.png --steps 0 --ticl-weight 2", "--ticl-weight has no effect with --steps 0"),
+        ("-t 22:00 a.png --save-latent z", "--save-latent is for --method stylegan"),
         ("-t 22:00 --seeds 3", "--seeds is for --method stylegan"),
         ("-t 22:00 --method stylegan --seeds 3 a.png", "not both"),
         ("-t 22:00 --method stylegan --seeds 3 --raw", "no effect on --seeds"),
@@ -65,30 +69,36 @@ def test_mistakes_get_one_line_and_load_nothing(cli, editor, photo, arguments, m
 
 
 def test_planning_and_the_package_import_no_torch():
-    code = "import sys, ticl; assert 'numpy' not in sys.modules; import ticl.cli.edit, ticl.workflow.sweep; "
+    code = "import sys, ticl.cli.edit; assert 'numpy' not in sys.modules; import ticl.workflow.sweep; "
     subprocess.run([sys.executable, "-c", code + "ticl.edit; assert 'torch' not in sys.modules"], check=True)
 
 
-def test_every_option_is_offered(cli):
+def test_help_offers_every_option_and_the_everyday_ones_first(cli):
     offered = cli("edit", "--help").out.split()
-    assert [name for name in OPTION_NAMES if flag(name) not in offered] == []
+    places = {
+        name: offered.index(flag(name, option)) for name, option in (EDITOR_OPTIONS | RUN_OPTIONS).items()
+    }
+    assert places["strength"] < places["force"] < places["frames"] < places["steps"] < places["noise"]
 
 
-def test_every_setting_reaches_the_editor(cli, editor, photo):
-    from ticl.estimation.head_file import DEFAULT_HEAD
-
-    photo("a.png")
-    for arguments in (
-        f"--no-lights --head {DEFAULT_HEAD} --device cpu --seed 4 --steps 3 --learning-rate 0.5",
-        "--method stylegan --generator church --raw --recipe paper --perceptual dinov2 --inversion-steps 9",
-        "--method stylegan --ticl-weight 2 --clip-weight 3 --l2-weight 4 --seeds 1 --truncation 0.5",
-        "--method stylegan --loss clip --batch-size 7",
-        "--method diffusion --prompt dark --noise 0.3 --base folder --direction b2a",
-    ):
-        source = [] if "--seeds" in arguments else ["a.png"]
-        assert cli("edit", "-t", "22:00", "--force", *source, *arguments.split()).code == 0
-    for field in fields(EditSettings):
-        assert any(getattr(settings, field.name) != field.default for settings in editor.loads), field.name
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"force": "no"}, "force must be True or False"),
+        ({"keep_gps": "false"}, "keep_gps must be True or False"),
+        ({"lights": [False]}, "lights must be True or False"),
+        ({"steps": True}, "whole number"),
+        ({"steps": 2.5}, "whole number"),
+        ({"strength": "1"}, "a number"),
+        ({"head": 3}, "a path"),
+        ({"method": "diffusion", "prompt": ["night"]}, "must be text"),
+        ({"strenght": 1}, "did you mean 'strength'"),
+        ({"no_lights": True}, "did you mean 'lights'"),
+    ],
+)
+def test_wrong_types_and_names_are_refused(options, message):
+    with pytest.raises(TiclError, match=message):
+        read_options(options)
 
 
 @pytest.mark.parametrize(
@@ -115,7 +125,7 @@ def test_position_and_thumbnail_stay_only_if_asked(cli, editor, shared):
     cli(*command, "kept.jpg", "--keep-gps", "--keep-thumbnail")
     for name, kept in (("plain.jpg", False), ("plain_compare.jpg", False), ("kept.jpg", True)):
         header = read_header(name)
-        assert (bool(header.place), bool(header.metadata.thumbnail)) == (kept, kept)
+        assert (bool(header.place), bool(Exif.parse(header.metadata.exif).thumbnail)) == (kept, kept)
 
 
 def test_only_a_clear_miss_is_remarked_on():

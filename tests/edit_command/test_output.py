@@ -10,7 +10,7 @@ from ticl.images.photo import Photo
 
 
 def edit_with(paint):
-    return Edit(torch.ones(1, 3, 4, 4), torch.zeros(1, 3, 4, 4), paint)
+    return Edit(source=torch.ones(1, 3, 4, 4), result=torch.zeros(1, 3, 4, 4), paint=paint)
 
 
 def noise(dtype):

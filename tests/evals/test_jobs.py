@@ -60,9 +60,13 @@ content = "dinov2"
 """
 
 
+def editor(method, line):
+    return f'[[methods]]\nname = "mine"\nmethod = "{method}"\n{line}\n'
+
+
 def write_generator(path, seed=0):
     torch.manual_seed(seed)
-    save_stylegan(StyleGan(Architecture((8, 8, 8, 8), (16, 16))), path)
+    save_stylegan(StyleGan(Architecture((8, 8, 8, 8), (16, 16))), path, force=True)
 
 
 def write_inputs(folder):
@@ -291,7 +295,14 @@ def test_all_three_editors_edit_a_folder_at_its_own_size(run, tmp_path):
     [
         ("seeds = ", "not TOML"),
         ("version = 2", "update ticl"),
-        (HEAD.replace("targets", "target"), "target: no such setting"),
+        (HEAD.replace("targets", "target"), "target: no such setting here; did you mean 'targets'"),
+        (HEAD + editor("diffusion", "ticl_weight = 2"), "ticl_weight is for method relight or stylegan"),
+        (HEAD + editor("diffusion", "noise = 0"), "noise must be a number from 0.001 to 1"),
+        (HEAD + editor("stylegan", "seed = 2"), "seed is for method relight or diffusion"),
+        (HEAD + editor("stylegan", "raw = true"), "raw has no effect on seeds"),
+        (HEAD + editor("stylegan", "truncation = 0.5"), "for the whole job"),
+        (HEAD + editor("relight", 'lights = "no"'), "True or False"),
+        (HEAD + editor("relight", "step = 1"), "did you mean 'steps'"),
         (HEAD.replace('"night"', '"teatime"'), "not a time of day"),
         (HEAD.replace('"night"', '"22:00", "10pm"'), "two targets"),
         (HEAD.replace("seeds = 4", "seeds = 10_000_000_000"), "from 2 to"),

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,8 +13,8 @@ from tests.loop.tape import TensorCores
 from ticl.api import demo_photo
 from ticl.backbones.clip_vision import set_precision
 from ticl.editing.editor import Request
-from ticl.editing.guide import Guide
-from ticl.editing.methods import load_editor, load_guide
+from ticl.editing.guide import Guide, load_guide
+from ticl.editing.methods import load_editor, read_settings
 from ticl.editing.objective import Weights
 from ticl.editing.optimise import replay
 from ticl.editing.optimise.adam import gradient
@@ -44,17 +43,21 @@ def editing(request, device, tiny_models, tmp_path, monkeypatch):
     """An editor, and a function from an index to a source for it."""
     monkeypatch.setattr(replay, "STEPS_TO_RECORD", 1)
     monkeypatch.setattr("ticl.editing.relight.editor._WORKING_PIXELS", 64 * 64)
-    kind, settings = request.param, EditSettings(device=str(device), steps=2)
+    kind = request.param
+
+    def load(**options):
+        return load_editor(read_settings({"device": device, "steps": 2} | options))
+
     if kind == "relight":
-        return load_editor(settings), photo
+        return load(), photo
     if kind == "diffusion":
-        return load_editor(replace(settings, method=kind, generator=str(write_sd_turbo(tmp_path)))), photo
+        return load(method=kind, generator=write_sd_turbo(tmp_path)), photo
     torch.manual_seed(0)
     save_stylegan(StyleGan(Architecture((8, 8, 8, 4), (16, 16))), file := tmp_path / "tiny.safetensors")
-    settings = replace(settings, method="stylegan", generator=str(file), perceptual="dinov2")
+    stylegan = {"method": "stylegan", "generator": file, "perceptual": "dinov2"}
     if kind == "inversion":
-        return load_editor(replace(settings, recipe="paper", steps=0, inversion_steps=1)), photo
-    return load_editor(replace(settings, recipe=kind)), int
+        return load(**stylegan, recipe="paper", steps=0, inversion_steps=1), photo
+    return load(**stylegan, recipe=kind), int
 
 
 def test_a_replay_is_right_for_a_new_image_a_new_target_and_a_short_batch(editing):

@@ -6,7 +6,7 @@ from sklearn.datasets import load_sample_image
 from ticl.editing.editor import Request
 from ticl.editing.methods import load_editor
 from ticl.editing.output import deliver
-from ticl.editing.settings import EditSettings
+from ticl.editing.relight.settings import RelightSettings
 from ticl.images.photo import Photo
 from ticl.sun import Light
 
@@ -17,11 +17,13 @@ pytestmark = pytest.mark.usefixtures("tiny_models")
 
 
 def edit(*pictures, **settings):
-    return load_editor(EditSettings(**settings)).edit([Request(Photo(pixels), SUNSET) for pixels in pictures])
+    return load_editor(RelightSettings(**settings)).edit(
+        [Request(Photo(pixels), SUNSET) for pixels in pictures]
+    )
 
 
 def test_guidance_moves_the_picture_towards_the_hour():
-    guide = load_editor(EditSettings()).guide
+    guide = load_editor(RelightSettings()).guide
     results = [
         edit(PAGODA, steps=steps, clip_weight=0, l2_weight=0, learning_rate=0.1)[0].result for steps in (0, 4)
     ]

@@ -11,8 +11,8 @@ from ticl.editing.methods import load_editor
 from ticl.editing.objective import Weights
 from ticl.editing.optimise.loop import Schedule
 from ticl.editing.output import deliver, to_pixels
-from ticl.editing.settings import EditSettings
 from ticl.editing.stylegan.recipe import table_11
+from ticl.editing.stylegan.settings import StyleGanSettings
 from ticl.errors import TiclError
 from ticl.generators.stylegan.loading import save_stylegan
 from ticl.generators.stylegan.network import StyleGan
@@ -26,7 +26,7 @@ NOON, SUNSET, NIGHT = map(Light.at, (12, 19, 22))
 
 @pytest.fixture
 def editor(tiny_models, generator_file):
-    base = EditSettings("stylegan", device="cpu", generator=str(generator_file), steps=3, perceptual="dinov2")
+    base = StyleGanSettings(device="cpu", generator=str(generator_file), steps=3, perceptual="dinov2")
     return lambda **options: load_editor(replace(base, **{"inversion_steps": 2} | options))
 
 
@@ -122,22 +122,26 @@ def test_a_saved_latent_gives_the_same_edit_without_a_perceptual_loss(
     editor, photo, generator_file, tmp_path
 ):
     [first] = editor().edit([Request(photo, NIGHT)])
-    save_latent(first.latent, tmp_path / "latent", str(generator_file))
-    latent = load_latent(tmp_path / "latent", str(generator_file))
+    save_latent(first.latent, tmp_path / "latent", editor().latent_space())
+    latent = load_latent(tmp_path / "latent", editor().latent_space())
     [again] = editor(perceptual="lpips").edit([Request(photo, NIGHT, latent)])
     assert torch.equal(again.result, first.result)
     with pytest.raises(TiclError, match=r"vgg16.*--perceptual dinov2"):
         editor(perceptual="lpips").edit([Request(photo, NIGHT)])
 
 
-def test_unfit_latents_are_refused(network, generator_file, tmp_path):
+def test_unfit_latents_are_refused(editor, network, tmp_path):
     save_stylegan(StyleGan(network.architecture), tmp_path / "other.safetensors")
-    save_latent(network.latents([0]), tmp_path / "foreign", str(tmp_path / "other.safetensors"))
+    save_latent(
+        network.latents([0]),
+        tmp_path / "foreign",
+        editor(generator=tmp_path / "other.safetensors").latent_space(),
+    )
     save_file({"ws": network.latents([0])}, tmp_path / "newer", {"format_version": "2"})
     (tmp_path / "text").write_text("hello")
-    for name, message in {"foreign": "other weights", "newer": "newer ticl", "text": "not a latent"}.items():
+    for name, message in {"foreign": "other weights", "newer": "update ticl", "text": "not a latent"}.items():
         with pytest.raises(TiclError, match=message):
-            load_latent(tmp_path / name, str(generator_file))
+            load_latent(tmp_path / name, editor().latent_space())
 
 
 def test_the_command_line_edits_seeds_and_photos(cli, tiny_models, generator_file, photo, tmp_path):
@@ -154,7 +158,7 @@ def test_the_command_line_edits_seeds_and_photos(cli, tiny_models, generator_fil
 @pytest.mark.weights
 def test_daytime_seeds_change_their_light_and_keep_their_scene(shared):
     generator = str(shared("weights/outdoor-128.safetensors"))
-    editor = load_editor(EditSettings("stylegan", generator=generator, steps=0))
+    editor = load_editor(StyleGanSettings(generator=generator, steps=0))
     sunset, night, noon = editor.edit([Request(12, light) for light in (SUNSET, NIGHT, NOON)])
     red, _, blue = sunset.result[0, :, :48].mean(dim=(1, 2))
     assert red > blue + 0.2

@@ -35,7 +35,7 @@ def judge(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Compare day-to-night edits with the real night."""
-    from ticl.editing.settings import EditSettings
+    from ticl.editing.relight.settings import RelightSettings
     from ticl.evals.cameras import find_pairs, holds_pairs, judge_editor, read_pairs
     from ticl.features.datasets import read_dataset
 
@@ -43,7 +43,7 @@ def judge(
     chosen = read_pairs(scenes, half) if paired else find_pairs(read_dataset(scenes).samples, pairs, half)
     with progress_bar() as progress:
         task = progress.add_task("editing", total=len(chosen) * (1 if steps == 0 else 2))
-        settings = EditSettings(steps=steps, head=head, device=device)
+        settings = RelightSettings(steps=steps, head=head, device=device)
         scores = judge_editor(chosen, settings, lambda: progress.advance(task), with_real_night=paired)
     out.print(_as_json(scores) if as_json else _as_tables(scores))
 

@@ -1,8 +1,8 @@
 """What every editor takes and gives."""
 
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from torch import Tensor
 
@@ -23,7 +23,7 @@ class Request:
     keep_frames: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Edit:
     source: Tensor  # [1, 3, h, w] in 0..1, at the editor's working size
     result: Tensor  # the same shape
@@ -34,9 +34,29 @@ class Edit:
     facts: dict[str, str | float] = field(default_factory=dict)  # reported to the user
 
 
-class Editor(Protocol):
+@dataclass(frozen=True, kw_only=True)
+class LatentSpace:
+    """Whose latents these are. In other weights, the same numbers draw another scene."""
+
+    generator: str
+    fingerprint: str
+
+
+class Editor(ABC):
+    """An editor overrides `sweep` and `latent_space` if its settings list those abilities."""
+
     guide: Guide
     batch_size: int
 
+    @abstractmethod
     def edit(self, requests: Sequence[Request], on_step: OnStep | None = None) -> list[Edit]:
         """One edit per request, in order, whatever their sizes. An edit does not depend on its batch."""
+
+    def sweep(
+        self, photo: Photo, lights: Sequence[Light], on_step: OnStep | None = None
+    ) -> Iterator[Painter]:
+        """One painter per light, without flicker from one to the next."""
+        raise NotImplementedError
+
+    def latent_space(self) -> LatentSpace:
+        raise NotImplementedError

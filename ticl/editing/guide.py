@@ -7,9 +7,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ticl.backbones.clip import Clip
+from ticl.backbones.clip import Clip, load_clip
+from ticl.devices import pick_device
 from ticl.editing.objective import EditObjective, TextTerm, Weights
+from ticl.editing.settings import EditSettings
 from ticl.estimation.head import Head
+from ticl.estimation.head_file import load_head
 from ticl.generators.base import Bound
 from ticl.sun import Light
 
@@ -54,3 +57,9 @@ class Guide:
     ) -> EditObjective:
         hours = self.head.embed_hours([light.hours for light in targets])
         return EditObjective(generator, weights, self.clip, self.head, hours, text_term)
+
+
+def load_guide(settings: EditSettings) -> Guide:
+    device = pick_device(settings.device)
+    head = load_head(settings.head).to(device)
+    return Guide(load_clip(head.backbone, device, head.preprocessing), head)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from torch import Tensor
 
 from ticl.backbones.clip import Clip
-from ticl.editing.settings import EditSettings
+from ticl.editing.settings import WeightedSettings
 from ticl.estimation.head import Head
 from ticl.generators.base import Bound
 from ticl.losses.guidance import cosine_loss, directional_loss, l2_loss
@@ -17,7 +17,7 @@ class Weights:
     clip: float
     l2: float
 
-    def overridden_by(self, settings: EditSettings) -> "Weights":
+    def overridden_by(self, settings: WeightedSettings) -> "Weights":
         chosen = {"ticl": settings.ticl_weight, "clip": settings.clip_weight, "l2": settings.l2_weight}
         return replace(self, **{name: value for name, value in chosen.items() if value is not None})
 

@@ -1,43 +1,99 @@
-"""Everything about a run besides the editor's own settings, and the checks on both. Loads no torch."""
+"""The options that are the same for every editor. Loads not even NumPy, so that --help is quick."""
 
 import datetime as dt
-import difflib
-import numbers
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, fields
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from ticl.editing.settings import EditSettings, Loss, Method, Perceptual, Recipe
+from ticl.editing.methods import read_settings, require_ability
+from ticl.editing.settings import Ability, EditSettings
 from ticl.errors import TiclError
-from ticl.sun import ORDINARY_DAY, Light, Place, Target, parse_place
-from ticl.tables.cells import parse_moment
+from ticl.options import FILES, LIGHT, SWEEPS, Option, Options, flag, options_of
 
 if TYPE_CHECKING:
     from ticl.images.convert import Picture
     from ticl.images.photo import Photo
+    from ticl.sun import Light, Place, Target
+
+Format = Literal["jpg", "jpeg", "png", "tif", "tiff", "webp", "avif", "heic", "heif"]
 
 
-@dataclass(frozen=True)
-class RunOptions:
-    strength: float = 1.0
-    protect: "Picture | None" = None
-    date: dt.date | None = None
-    place: Place | None = None
-    utc_offset: float | None = None
-    latent: Path | None = None
-    # Only where files are written
-    save_latent: Path | None = None
-    compare: bool = False
-    progress_strip: bool = False
-    format: str | None = None
-    quality: int = 95
-    keep_gps: bool = False
-    keep_thumbnail: bool = False
-    force: bool = False
+def _date(value: Any) -> dt.date:
+    from ticl.tables.cells import parse_moment
 
-    def light_for(self, target: Target, photo: "Photo | None") -> tuple[Light, str]:
+    return parse_moment(str(value)).date
+
+
+def _place(value: Any) -> "Place":
+    from ticl.sun import Place, parse_place
+
+    if isinstance(value, Place):
+        return value
+    return parse_place(",".join(map(str, value)) if isinstance(value, tuple | list) else str(value))
+
+
+def _output_path(value: Any) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise TiclError(f"{value!r} is not a path")
+    return Path(value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(Options):
+    strength: Annotated[float, Option("How far to go; 0 returns the photo.", "0..1", LIGHT, (0, 1))] = 1.0
+    protect: Annotated[
+        "Picture | None",  # checked when it is read
+        Option(
+            "Leave what is white in MASK as it is.", "MASK", LIGHT, read=lambda mask: mask, name_or_path=True
+        ),
+    ] = None
+    date: Annotated[
+        dt.date | None, Option("The sun of this day, not the photo's.", "DAY", LIGHT, read=_date)
+    ] = None
+    place: Annotated[
+        "Place | None", Option("The sun here, not at the photo's GPS.", "LAT,LON", LIGHT, read=_place)
+    ] = None
+    utc_offset: Annotated[
+        float | None, Option("The clock's zone: 2, -5, 5.5.", "HOURS", LIGHT, (-12, 14))
+    ] = None
+
+    compare: Annotated[
+        bool, Option("Also save before and after, side by side.", group=FILES, shapes_picture=False)
+    ] = False
+    progress_strip: Annotated[
+        bool, Option("Also save steps in a row.", group=FILES, shapes_picture=False)
+    ] = False
+    format: Annotated[
+        Format | None, Option("jpg, png, tif, webp, avif or heic.", "TYPE", FILES, shapes_picture=False)
+    ] = None
+    quality: Annotated[int, Option("Of lossy formats. Default: 95.", "1..100", FILES, (1, 100))] = 95
+    keep_gps: Annotated[bool, Option("Keep the position and place names.", group=FILES)] = False
+    keep_thumbnail: Annotated[bool, Option("Keep the old thumbnail.", group=FILES)] = False
+    force: Annotated[
+        bool, Option("Replace existing files, but never an input.", group=FILES, shapes_picture=False)
+    ] = False
+
+    frames: Annotated[
+        int | None, Option("Default: 48 to 144, by kind of output.", "N", SWEEPS, (2, 3000))
+    ] = None
+    fps: Annotated[
+        int | None, Option("Frames a second. Default: 24, or 12 in a GIF.", "N", SWEEPS, (1, 60))
+    ] = None
+    size: Annotated[
+        int | None, Option("Longest side. Default: 640 to 1920.", "PIXELS", SWEEPS, (16, 4096))
+    ] = None
+
+    save_latent: Annotated[
+        Path | None, Option("Save the inversion here.", "PATH", read=_output_path, shapes_picture=False)
+    ] = None
+    latent: Annotated[Path | None, Option("Start from a saved inversion.", "PATH")] = None
+
+    def light_for(self, target: "Target", photo: "Photo | None") -> tuple["Light", str]:
         """The options' date and place win over the photo's. Half of the pair would change nothing."""
+        from ticl.sun import ORDINARY_DAY
+
         date, place, offset = self.date, self.place, self.utc_offset
         if photo:
             date, place = date or (photo.taken.date() if photo.taken else None), place or photo.place
@@ -51,7 +107,7 @@ class RunOptions:
             missing = [name for name, value in (("date", date), ("place", place)) if value is None]
             raise TiclError(
                 f"the sun's position needs a date and a place, and there is no {' or '.join(missing)}; "
-                f"add {' and '.join(map(flag, missing))}"
+                f"add --{' and --'.join(missing)}"
             )
         return light, assumption
 
@@ -60,108 +116,26 @@ class RunOptions:
         return (self.date, self.place, self.utc_offset) != (None, None, None)
 
 
-def _zone_fits(utc_offset: float, place: Place) -> bool:
+def _zone_fits(utc_offset: float, place: "Place") -> bool:
     return abs((utc_offset - place.longitude / 15 + 12) % 24 - 12) <= 3.5
 
 
-_DEFAULTS = {field.name: field.default for kind in (EditSettings, RunOptions) for field in fields(kind)}
-OPTION_NAMES = tuple(_DEFAULTS)
-_CHOICES = {
-    "method": get_args(Method),
-    "recipe": get_args(Recipe),
-    "loss": get_args(Loss),
-    "perceptual": get_args(Perceptual),
-    "direction": ("a2b", "b2a"),
-    "format": ("jpg", "jpeg", "png", "tif", "tiff", "webp", "avif", "heic", "heif"),
-}
-# Whole bounds mean a whole number.
-_RANGES: dict[str, tuple[float, float]] = {
-    "strength": (0.0, 1.0),
-    "noise": (0.001, 1.0),
-    "learning_rate": (1e-8, 1000.0),
-    "truncation": (0.0, 2.0),
-    "utc_offset": (-12.0, 14.0),
-    **dict.fromkeys(("ticl_weight", "clip_weight", "l2_weight"), (0.0, 1000.0)),
-    **dict.fromkeys(("steps", "inversion_steps"), (0, 100_000)),
-    "seed": (0, 2**32 - 1),
-    "batch_size": (1, 4096),
-    "quality": (1, 100),
-    "frames": (2, 3000),
-    "fps": (1, 60),
-    "size": (16, 4096),
-}
-INVERSION_OPTIONS = ("perceptual", "inversion_steps", "latent", "save_latent")
-_USED_BY = {
-    "lights": ("relight",),
-    **dict.fromkeys(("generator", "raw"), ("stylegan", "diffusion")),
-    **dict.fromkeys(("recipe", "loss", "truncation", *INVERSION_OPTIONS), ("stylegan",)),
-    **dict.fromkeys(("prompt", "noise", "base", "direction"), ("diffusion",)),
-    **dict.fromkeys(("ticl_weight", "clip_weight", "l2_weight"), ("relight", "stylegan")),
-}
+RUN_OPTIONS = options_of(RunOptions)
+NEEDS: dict[str, Ability] = {"latent": "latent", "save_latent": "latent"}
+"""The options that only some editors can serve."""
 
 
-def flag(name: str) -> str:
-    return "--no-lights" if name == "lights" else "--" + name.replace("_", "-")
-
-
-def changed(*groups: EditSettings | RunOptions) -> dict[str, Any]:
-    """The options that are not at their defaults."""
-    values = {name: value for group in groups for name, value in vars(group).items()}
-    return {
-        name: value
-        for name, value in values.items()
-        if (value is not None if _DEFAULTS[name] is None else value != _DEFAULTS[name])
-    }
-
-
-def refuse(given: Collection[str], ignored: Collection[str], where: str) -> None:
-    for name in ignored:
-        if name in given:
-            raise TiclError(f"{flag(name)} has no effect {where}")
+def in_group(group: str) -> list[str]:
+    return [name for name, option in RUN_OPTIONS.items() if option.group == group]
 
 
 def read_options(given: Mapping[str, Any]) -> tuple[EditSettings, RunOptions]:
     """Keyword options, from Python or the command line, checked. None stands for the default."""
-    values = {name: _read(name, value) for name, value in given.items() if value is not None}
-    settings, options = (
-        kind(**{field.name: values[field.name] for field in fields(kind) if field.name in values})
-        for kind in (EditSettings, RunOptions)
-    )
-    assert isinstance(settings, EditSettings) and isinstance(options, RunOptions)
-    for name in changed(settings, options).keys() & _USED_BY.keys():
-        if settings.method not in _USED_BY[name]:
-            methods = " or ".join(_USED_BY[name])
-            raise TiclError(f"{flag(name)} is for --method {methods}, and the method is {settings.method}")
+    settings = read_settings({name: given[name] for name in given if name not in RUN_OPTIONS}, RUN_OPTIONS)
+    options = RunOptions(**{name: given[name] for name in given if name in RUN_OPTIONS})
+    for name in filter(NEEDS.__contains__, options.changed()):
+        require_ability(settings, NEEDS[name], flag(name, RUN_OPTIONS[name]))
     if options.latent:
-        refuse(changed(settings, options), ("perceptual", "inversion_steps", "save_latent"), "with --latent")
+        settings.refuse(["perceptual", "inversion_steps"], "with --latent")
+        options.refuse(["save_latent"], "with --latent")
     return settings, options
-
-
-def _read(name: str, value: Any) -> Any:
-    if name not in _DEFAULTS:
-        near = difflib.get_close_matches(name.removeprefix("no_"), _DEFAULTS, 1)
-        raise TiclError(f"there is no option {name!r}" + (f"; did you mean {near[0]!r}?" if near else ""))
-    if name in _RANGES:
-        return in_range(name, value)
-    if name in _CHOICES:
-        if (choice := str(value).lower().lstrip(".")) not in _CHOICES[name]:
-            raise TiclError(f"{flag(name)} must be one of {', '.join(_CHOICES[name])}, not {value!r}")
-        return choice
-    if name == "date":
-        return parse_moment(str(value)).date
-    if name == "place" and not isinstance(value, Place):
-        return parse_place(",".join(map(str, value)) if isinstance(value, tuple | list) else str(value))
-    if name in ("head", "latent", "save_latent"):
-        if name != "save_latent" and not Path(value).exists():
-            raise TiclError(f"{flag(name)} {value}: no such file")
-        return Path(value)
-    return str(value) if name in ("generator", "base", "device") else value
-
-
-def in_range(name: str, value: Any) -> Any:
-    low, high = _RANGES[name]
-    whole = isinstance(low, int)
-    if not (isinstance(value, numbers.Integral if whole else numbers.Real) and low <= float(value) <= high):
-        kind = "a whole number" if whole else "a number"
-        raise TiclError(f"{flag(name)} must be {kind} from {low:.10g} to {high:.10g}, not {value}")
-    return int(float(value)) if whole else float(value)

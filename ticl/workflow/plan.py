@@ -9,6 +9,7 @@ from typing import Literal
 
 from numpy.typing import NDArray
 
+from ticl.editing.methods import require_ability
 from ticl.editing.settings import EditSettings
 from ticl.errors import TiclError
 from ticl.files import OverwriteRule, file_sha256
@@ -18,18 +19,18 @@ from ticl.images.formats import READ, format_of, written_format
 from ticl.images.mask import mask_of
 from ticl.images.photo import Photo
 from ticl.images.read import read_header, read_mark
+from ticl.options import SWEEPS, options_of
 from ticl.sun import Light, Target
 from ticl.workflow.naming import distinct_names, folded, gather
-from ticl.workflow.options import INVERSION_OPTIONS, RunOptions, changed, refuse
+from ticl.workflow.options import RunOptions, in_group
 
 MARK_VERSION = 1
-_NOT_IN_THE_PICTURE = {"device", "batch_size", "force", "compare", "progress_strip", "save_latent", "format"}
 
 Product = Literal["edit", "compare", "steps", "latent"]
 
 
-@dataclass(frozen=True)
-class Job:
+@dataclass(frozen=True, kw_only=True)
+class Task:
     source: Path | int  # a photo, or a seed
     output: Path
     files: dict[Product, Path]  # those still to be written
@@ -37,11 +38,11 @@ class Job:
     error: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Loaded:
-    """A job whose photo has been read."""
+    """A task whose photo has been read."""
 
-    job: Job
+    task: Task
     photo: Photo | None
     mask: NDArray | None
     light: Light
@@ -49,14 +50,14 @@ class Loaded:
     mark: dict[str, str]
 
 
-@dataclass(frozen=True)
-class Plan:
+@dataclass(frozen=True, kw_only=True)
+class RunPlan:
     target: Target
     settings: EditSettings
     options: RunOptions
     mask: NDArray | None
     fingerprint: str  # of everything but the source that decides the picture
-    jobs: list[Job] = field(default_factory=list)
+    tasks: list[Task] = field(default_factory=list)
     earlier_edits: list[Path] = field(default_factory=list)  # among the inputs, and left out
 
     def mark(self, source: Path | int) -> dict[str, str]:
@@ -66,19 +67,17 @@ class Plan:
         return {"version": str(MARK_VERSION), **shared, **origin}
 
 
-def empty_plan(target: Target, settings: EditSettings, options: RunOptions) -> Plan:
+def empty_plan(target: Target, settings: EditSettings, options: RunOptions) -> RunPlan:
     mask = None if options.protect is None else mask_of(as_photo(options.protect))
-    decisive = {
-        name: value for name, value in changed(settings, options).items() if name not in _NOT_IN_THE_PICTURE
-    }
-    for name in decisive.keys() & {"head", "generator", "latent"}:
-        decisive[name] = (
-            _digest(Path(decisive[name])) if Path(decisive[name]).is_file() else str(decisive[name])
-        )
+    decisive: dict[str, object] = {"method": settings.method}
+    for group in (settings, options):
+        declared = options_of(type(group))
+        decisive |= {name: value for name, value in group.changed().items() if declared[name].shapes_picture}
+        decisive |= {name: _digest(path) for name, path in group.input_paths().items() if path.is_file()}
     if mask is not None:
         decisive["protect"] = hashlib.sha256(mask.tobytes()).hexdigest()
     fingerprint = hashlib.sha256(repr((target, sorted(decisive.items()))).encode()).hexdigest()[:16]
-    return Plan(target, settings, options, mask, fingerprint)
+    return RunPlan(target=target, settings=settings, options=options, mask=mask, fingerprint=fingerprint)
 
 
 def plan_edits(
@@ -88,8 +87,8 @@ def plan_edits(
     output: str | Path | None,
     settings: EditSettings,
     options: RunOptions,
-) -> Plan:
-    """Raises `TiclError` for what is wrong with the run, and puts what is wrong with one file in its job."""
+) -> RunPlan:
+    """Raises `TiclError` for what is wrong with the run, and puts what is wrong with one file in its task."""
     _check_sources(inputs, seeds, settings, options)
     if seeds or target.name:
         options.light_for(target, None)
@@ -104,25 +103,23 @@ def plan_edits(
     single = _single_file(output, len(names), options)
     guard = overwrite_rule([*photos, *named], settings, options)
     label = target.label.replace(":", "").replace(" ", "-")
-    jobs, claimed = [], set[str]()
+    tasks, claimed = [], set[str]()
     sources: list[Path | int] = [*seeds, *photos]
     for source in sources:
         name = names[source]
         path = single or Path(output or "", name.with_stem(f"{name.stem}_{label}"))
-        job = _job(source, path, options, len(names))
+        task = _task(source, path, options, len(names))
         try:
-            _claim(job, claimed)
-            jobs.append(replace(job, files=_left_to_write(job, plan, guard)))
+            _claim(task, claimed)
+            tasks.append(replace(task, files=_left_to_write(task, plan, guard)))
         except TiclError as error:
-            jobs.append(replace(job, files={}, error=str(error)))
-    return replace(plan, jobs=jobs, earlier_edits=earlier)
+            tasks.append(replace(task, files={}, error=str(error)))
+    return replace(plan, tasks=tasks, earlier_edits=earlier)
 
 
 def overwrite_rule(photos: Sequence[Path], settings: EditSettings, options: RunOptions) -> OverwriteRule:
-    others = settings.head, settings.generator, options.protect, options.latent
-    return OverwriteRule(
-        options.force, [*photos, *(path for path in others if isinstance(path, str | os.PathLike))]
-    )
+    others = [*settings.input_paths().values(), *options.input_paths().values()]
+    return OverwriteRule(options.force, [*photos, *others])
 
 
 def _check_sources(
@@ -133,12 +130,10 @@ def _check_sources(
             "give photos or --seeds, not both" if seeds else "name a photo or a folder, or try --demo"
         )
     if seeds:
-        if settings.method != "stylegan":
-            raise TiclError(f"--seeds is for --method stylegan, and the method is {settings.method}")
-        ignored = ("raw", "protect", "keep_gps", "keep_thumbnail", *INVERSION_OPTIONS)
-        refuse(changed(settings, options), ignored, "on --seeds")
-    else:
-        refuse(changed(settings), ["truncation"], "on photos")
+        require_ability(settings, "seeds", "--seeds")
+        options.refuse(["protect", "keep_gps", "keep_thumbnail", "latent", "save_latent"], "on --seeds")
+    options.refuse(in_group(SWEEPS), "without --sweep")
+    settings.refuse_unused(on_seeds=bool(seeds))
 
 
 def names_folder(output: str | Path) -> bool:
@@ -158,7 +153,7 @@ def _single_file(output: str | Path | None, count: int, options: RunOptions) -> 
     return path
 
 
-def _job(source: Path | int, output: Path, options: RunOptions, count: int) -> Job:
+def _task(source: Path | int, output: Path, options: RunOptions, count: int) -> Task:
     def latent_in(place: Path | None) -> Path | None:
         if place is None or isinstance(source, int) or (count == 1 and not names_folder(place)):
             return place
@@ -173,30 +168,30 @@ def _job(source: Path | int, output: Path, options: RunOptions, count: int) -> J
         files["steps"] = output.with_stem(f"{output.stem}_steps")
     if latent := latent_in(options.save_latent):
         files["latent"] = latent
-    return Job(source, output, files, latent_in(options.latent))
+    return Task(source=source, output=output, files=files, latent=latent_in(options.latent))
 
 
-def _claim(job: Job, claimed: set[str]) -> None:
+def _claim(task: Task, claimed: set[str]) -> None:
     """Results have distinct names by now, but latents go by their photo's name alone."""
-    for path in filter(None, [*job.files.values(), job.latent]):
+    for path in filter(None, [*task.files.values(), task.latent]):
         if folded(path) in claimed:
             raise TiclError(f"{path} would stand for two photos of one name; edit them in separate runs")
         claimed.add(folded(path))
 
 
-def _left_to_write(job: Job, plan: Plan, guard: OverwriteRule) -> dict[Product, Path]:
-    if isinstance(job.source, Path):
-        format_of(job.source)
+def _left_to_write(task: Task, plan: RunPlan, guard: OverwriteRule) -> dict[Product, Path]:
+    if isinstance(task.source, Path):
+        format_of(task.source)
         if plan.options.sets_the_sun:
-            plan.options.light_for(plan.target, read_header(job.source))
+            plan.options.light_for(plan.target, read_header(task.source))
     reusable = (
-        [] if plan.options.force else [product for product, path in job.files.items() if path.is_file()]
+        [] if plan.options.force else [product for product, path in task.files.items() if path.is_file()]
     )
-    mark = plan.mark(job.source) if reusable else {}
+    mark = plan.mark(task.source) if reusable else {}
     left: dict[Product, Path] = {}
-    for product, path in job.files.items():
+    for product, path in task.files.items():
         # A latent has no mark, and counts as finished beside a finished edit.
-        found = read_mark(job.output if product == "latent" else path) if product in reusable else {}
+        found = read_mark(task.output if product == "latent" else path) if product in reusable else {}
         if not found or found != mark:
             guard.check(path, reason=_difference(found, mark))
             left[product] = path

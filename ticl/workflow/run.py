@@ -9,12 +9,13 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
+from ticl.editing import methods
 from ticl.editing.settings import EditSettings
 from ticl.errors import TiclError
 from ticl.images.mask import fit_mask
 from ticl.images.read import read_photo
 from ticl.workflow.outcome import Outcome
-from ticl.workflow.plan import Job, Loaded, Plan
+from ticl.workflow.plan import Loaded, RunPlan, Task
 
 if TYPE_CHECKING:
     from ticl.editing.editor import Editor, OnStep, Request
@@ -26,30 +27,28 @@ _IN_FLIGHT = min(6, max(1, (os.cpu_count() or 1) // 2))
 @functools.lru_cache(maxsize=1)
 def editor_for(settings: EditSettings) -> "Editor":
     """The last editor stays loaded."""
-    from ticl.editing.methods import load_editor
-
-    return load_editor(settings)
+    return methods.load_editor(settings)
 
 
-def run_plan(plan: Plan, on_step: "OnStep | None" = None) -> Iterator[Outcome]:
-    """One outcome per job: first those that the plan has settled, then the rest as they are saved."""
-    for job in plan.jobs:
-        if job.error:
-            yield Outcome(job.source, "failed", error=job.error)
-        elif not job.files:
-            yield Outcome(job.source, "skipped", job.output)
-    if jobs := [job for job in plan.jobs if job.files]:
+def run_plan(plan: RunPlan, on_step: "OnStep | None" = None) -> Iterator[Outcome]:
+    """One outcome per task: first those that the plan has settled, then the rest as they are saved."""
+    for task in plan.tasks:
+        if task.error:
+            yield Outcome(task.source, "failed", error=task.error)
+        elif not task.files:
+            yield Outcome(task.source, "skipped", task.output)
+    if tasks := [task for task in plan.tasks if task.files]:
         pool = ThreadPoolExecutor(2 * _IN_FLIGHT)
         try:
-            yield from _run_jobs(jobs, plan, pool, on_step)
+            yield from _run_tasks(tasks, plan, pool, on_step)
         finally:
             pool.shutdown()  # finishes the files that are being written
 
 
-def _run_jobs(
-    jobs: Sequence[Job], plan: Plan, pool: ThreadPoolExecutor, on_step: "OnStep | None"
+def _run_tasks(
+    tasks: Sequence[Task], plan: RunPlan, pool: ThreadPoolExecutor, on_step: "OnStep | None"
 ) -> Iterator[Outcome]:
-    reads = (pool.submit(_load, job, plan) for job in jobs)
+    reads = (pool.submit(_load, task, plan) for task in tasks)
     reading = deque(itertools.islice(reads, _IN_FLIGHT))
 
     def next_read() -> Loaded | Outcome:
@@ -65,7 +64,7 @@ def _run_jobs(
     del failure  # by now it is the first photo, which must not stay in memory
 
     from ticl.editing.batching import edit_in_batches
-    from ticl.workflow.save import finish, request_for
+    from ticl.workflow.save import request_for, save_edit
 
     editing: deque[Loaded] = deque()
     saving: deque[tuple[Outcome, Future | None]] = deque()
@@ -77,9 +76,9 @@ def _run_jobs(
                 saving.append((item, None))
                 continue
             try:
-                request = request_for(item, plan.settings)
+                request = request_for(item, editor)
             except TiclError as error:
-                saving.append((Outcome(item.job.source, "failed", error=str(error)), None))
+                saving.append((Outcome(item.task.source, "failed", error=str(error)), None))
                 continue
             editing.append(item)
             yield request
@@ -89,7 +88,7 @@ def _run_jobs(
         on_step(0, 1)
     try:
         for edit in edit_in_batches(editor, requests(), on_step):
-            saving.append(finish(editing.popleft(), edit, editor.guide, plan, pool))
+            saving.append(save_edit(editing.popleft(), edit, editor, plan, pool))
             while saving and (len(saving) > _IN_FLIGHT or not saving[0][1] or saving[0][1].done()):
                 yield _once_saved(*saving.popleft())
     except TiclError:
@@ -98,13 +97,15 @@ def _run_jobs(
     yield from itertools.starmap(_once_saved, saving)
 
 
-def _load(job: Job, plan: Plan) -> Loaded | Outcome:
+def _load(task: Task, plan: RunPlan) -> Loaded | Outcome:
     try:
-        photo = None if isinstance(job.source, int) else read_photo(job.source)
+        photo = None if isinstance(task.source, int) else read_photo(task.source)
         mask = fit_mask(plan.mask, photo.size) if photo and plan.mask is not None else None
-        return Loaded(job, photo, mask, *plan.options.light_for(plan.target, photo), plan.mark(job.source))
+        light, assumption = plan.options.light_for(plan.target, photo)
+        mark = plan.mark(task.source)
+        return Loaded(task=task, photo=photo, mask=mask, light=light, assumption=assumption, mark=mark)
     except TiclError as error:
-        return Outcome(job.source, "failed", error=str(error))
+        return Outcome(task.source, "failed", error=str(error))
 
 
 def _once_saved(outcome: Outcome, save: Future | None) -> Outcome:

@@ -1,55 +1,42 @@
-"""The two ends of one job: its request, and from its edit to files and an outcome."""
+"""The two ends of one task: its request, and from its edit to files and an outcome."""
 
 from concurrent.futures import Executor, Future
 from dataclasses import replace
 from pathlib import Path
 
 import torch
-from torch import Tensor
 
 from ticl.backbones.named import PREVIEW_SIDE
-from ticl.editing.editor import Edit, Request
-from ticl.editing.guide import Guide
+from ticl.editing.editor import Edit, Editor, Request
 from ticl.editing.output import deliver, to_pixels
-from ticl.editing.settings import EditSettings
 from ticl.estimation.estimate import Estimate
 from ticl.images.formats import written_format
 from ticl.images.photo import Photo
 from ticl.images.sheet import contact_sheet
 from ticl.images.write import write_photo
 from ticl.sun import Light
+from ticl.workflow.latents import load_latent, save_latent
 from ticl.workflow.outcome import Outcome, remark_on_miss
-from ticl.workflow.plan import Loaded, Plan
+from ticl.workflow.plan import Loaded, RunPlan
 
 COMPARE_SIDE = 2048
 STRIP_PICTURES = 8
 
 
-def request_for(item: Loaded, settings: EditSettings) -> Request:
-    source = item.job.source if isinstance(item.job.source, int) else item.photo
+def request_for(item: Loaded, editor: Editor) -> Request:
+    source = item.task.source if isinstance(item.task.source, int) else item.photo
     assert source is not None
-    return Request(source, item.light, saved_latent(item.job.latent, settings), "steps" in item.job.files)
+    latent = item.task.latent and load_latent(item.task.latent, editor.latent_space())
+    return Request(source, item.light, latent=latent, keep_frames="steps" in item.task.files)
 
 
-def saved_latent(path: Path | None, settings: EditSettings) -> Tensor | None:
-    if path is None:
-        return None
-    from ticl.workflow.latents import load_latent
-
-    return load_latent(path, _generator(settings))
-
-
-def _generator(settings: EditSettings) -> str:
-    from ticl.generators.stylegan.loading import DEFAULT_GENERATOR
-
-    return settings.generator or DEFAULT_GENERATOR
-
-
-def finish(item: Loaded, edit: Edit, guide: Guide, plan: Plan, pool: Executor) -> tuple[Outcome, Future]:
+def save_edit(
+    item: Loaded, edit: Edit, editor: Editor, plan: RunPlan, pool: Executor
+) -> tuple[Outcome, Future]:
     """The files are written in `pool` while the result's time is estimated."""
-    job, options = item.job, plan.options
+    task, options, guide = item.task, plan.options, editor.guide
     result = deliver(edit, item.photo, options.strength, item.mask)
-    saved = pool.submit(_save, item, edit, result, plan)
+    saved = pool.submit(_save, item, edit, result, editor, plan)
 
     pictures = [torch.from_numpy(result.preview(PREVIEW_SIDE))]
     if edit.hours_before is None:
@@ -61,14 +48,14 @@ def finish(item: Loaded, edit: Edit, guide: Guide, plan: Plan, pool: Executor) -
     remarks = []
     if options.strength == 1 and item.mask is None:
         remarks.append(remark_on_miss(item.light, after.light, Light.at(hours_before)))
-    if result.alpha is not None and written_format(job.output) == "JPEG":
+    if result.alpha is not None and written_format(task.output) == "JPEG":
         remarks.append("JPEG has no transparency, so the picture was laid on white")
-    extras = tuple(path for product, path in job.files.items() if product != "edit")
+    extras = tuple(path for product, path in task.files.items() if product != "edit")
     outcome = Outcome(
-        job.source,
-        "edited",
-        job.output,
-        extras,
+        source=task.source,
+        status="edited",
+        output=task.output,
+        extras=extras,
         hours_before=hours_before,
         hours_after=after.hours,
         light=item.light,
@@ -79,8 +66,8 @@ def finish(item: Loaded, edit: Edit, guide: Guide, plan: Plan, pool: Executor) -
     return outcome, saved
 
 
-def _save(item: Loaded, edit: Edit, result: Photo, plan: Plan) -> None:
-    files = item.job.files
+def _save(item: Loaded, edit: Edit, result: Photo, editor: Editor, plan: RunPlan) -> None:
+    files = item.task.files
     if "edit" in files:
         write_result(result, files["edit"], item.mark, plan)
     if "compare" in files:
@@ -95,12 +82,10 @@ def _save(item: Loaded, edit: Edit, result: Photo, plan: Plan) -> None:
         sheet = contact_sheet([row], ["source", *[""] * (len(row) - 2), plan.target.label])
         write_result(replace(result, pixels=sheet, alpha=None), files["steps"], item.mark, plan)
     if "latent" in files and edit.latent is not None:
-        from ticl.workflow.latents import save_latent
-
-        save_latent(edit.latent, files["latent"], _generator(plan.settings))
+        save_latent(edit.latent, files["latent"], editor.latent_space(), force=plan.options.force)
 
 
-def write_result(photo: Photo, path: Path, mark: dict[str, str], plan: Plan) -> None:
+def write_result(photo: Photo, path: Path, mark: dict[str, str], plan: RunPlan) -> None:
     options = plan.options
     write_photo(
         photo,

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ticl.clock import format_clock
+from ticl.editing.methods import require_ability
 from ticl.editing.settings import EditSettings
 from ticl.errors import TiclError, require
 from ticl.images.animation import fade, write_gif, write_page, write_video
@@ -15,13 +16,12 @@ from ticl.images.mask import fit_mask
 from ticl.images.photo import Photo
 from ticl.images.read import read_preview
 from ticl.sun import Light, Target
-from ticl.workflow.options import RunOptions, changed, in_range, refuse
+from ticl.workflow.options import RunOptions
 from ticl.workflow.plan import empty_plan, names_folder, overwrite_rule
 from ticl.workflow.run import editor_for
 
 if TYPE_CHECKING:
     from ticl.editing.editor import OnStep
-    from ticl.editing.relight.editor import RelightEditor
 
 # Frames and longest side by default. The page fades between its frames, so it needs fewer.
 _DEFAULTS = {"video": (144, 1280), "gif": (72, 640), "page": (48, 1280), "folder": (73, 1920)}
@@ -45,16 +45,11 @@ def run_sweep(
     output: str | Path,
     settings: EditSettings,
     options: RunOptions,
-    frames: int | None = None,
-    fps: int | None = None,
-    size: int | None = None,
     on_step: "OnStep | None" = None,
     on_frame: "OnStep | None" = None,
 ) -> Sweep:
-    kind = _kind(output, settings, options, fps)
-    frames = _DEFAULTS[kind][0] if frames is None else in_range("frames", frames)
-    size = _DEFAULTS[kind][1] if size is None else in_range("size", size)
-    fps = _FPS.get(kind, 1) if fps is None else in_range("fps", fps)
+    kind = _kind(output, settings, options)
+    frames, size = options.frames or _DEFAULTS[kind][0], options.size or _DEFAULTS[kind][1]
     output, photo = Path(output), read_preview(source, size)
     if kind == "gif" and frames * photo.size[0] * photo.size[1] > _MAX_GIF_PIXELS:
         raise TiclError(f"a GIF's frames may hold {_MAX_GIF_PIXELS // 10**6} million pixels; use .mp4")
@@ -73,7 +68,7 @@ def run_sweep(
     from ticl.editing.output import paint_photo
     from ticl.workflow.save import write_result
 
-    editor = cast("RelightEditor", editor_for(settings))
+    editor = editor_for(settings)
 
     def pictures() -> Iterator[Photo]:
         for done, paint in enumerate(editor.sweep(photo, lights, on_step), 1):
@@ -91,20 +86,21 @@ def run_sweep(
         write_page(flat, output, hours=hours, original=photo.opaque().pixels, title=source.name, note=note)
     else:
         write = write_video if kind == "video" else write_gif
-        write(fade(flat, len(lights), frames), output, fps)
-    return Sweep(source, output, times, assumption)
+        write(fade(flat, len(lights), frames), output, options.fps or _FPS[kind])
+    return Sweep(file=source, output=output, times=times, assumption=assumption)
 
 
-def _kind(output: str | Path, settings: EditSettings, options: RunOptions, fps: int | None) -> str:
-    if settings.method != "relight":
-        raise TiclError(f"--sweep is for --method relight, and the method is {settings.method}")
+def _kind(output: str | Path, settings: EditSettings, options: RunOptions) -> str:
+    require_ability(settings, "sweep", "--sweep")
+    settings.refuse_unused(on_seeds=False)
+    settings.refuse(["batch_size"], "on a sweep")
     kind = "folder" if names_folder(output) else _KINDS.get(Path(output).suffix.lower())
     if kind is None:
         raise TiclError(f"a sweep is written as .mp4, .mov, .gif, .html or a folder of frames, not {output}")
     ignored = ["compare", "progress_strip"]
     ignored += ["format", "quality", "keep_gps", "keep_thumbnail"] * (kind != "folder")
     ignored += ["fps"] * (kind not in _FPS)
-    refuse([*changed(options), *["fps"] * (fps is not None)], ignored, f"on a sweep to {output}")
+    options.refuse(ignored, f"on a sweep to {output}")
     if kind == "video":
         require("video", "av")
     return kind

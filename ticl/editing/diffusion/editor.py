@@ -13,19 +13,19 @@ from torch import Tensor
 
 from ticl.backbones.named import PREVIEW_SIDE
 from ticl.catalogue.models import SD_TURBO
+from ticl.editing.diffusion.settings import DiffusionSettings
 from ticl.editing.editor import Edit, Editor, OnStep, Request
-from ticl.editing.guide import Guide
+from ticl.editing.guide import Guide, load_guide
 from ticl.editing.objective import Weights
 from ticl.editing.optimise.loop import Schedule, optimise
-from ticl.editing.settings import EditSettings
 from ticl.errors import TiclError
 from ticl.estimation.estimate import Estimate
 from ticl.generators.diffusion.backends import Backend, parse_generator, suitable_generator
-from ticl.generators.diffusion.finish import finish
 from ticl.generators.diffusion.folder import find_folder
 from ticl.generators.diffusion.loading import embed_prompt, load_cyclegan_turbo, load_sd_turbo
 from ticl.generators.diffusion.networks import Networks
 from ticl.generators.diffusion.step import bind, working_size
+from ticl.generators.diffusion.transfer import transfer_painter
 from ticl.images.photo import Photo
 from ticl.sun import Light
 
@@ -45,7 +45,7 @@ class _Job:
     keep_frames: bool
 
 
-class DiffusionEditor:
+class DiffusionEditor(Editor):
     """Holds one back end at a time, since two would not fit a small GPU.
 
     `load` gives a back end's networks, and `embed` a prompt's embedding [77, D] under a base model.
@@ -53,7 +53,7 @@ class DiffusionEditor:
 
     def __init__(
         self,
-        settings: EditSettings,
+        settings: DiffusionSettings,
         guide: Guide,
         load: Callable[[Backend], Networks],
         embed: Callable[[str, str], Tensor],
@@ -93,7 +93,12 @@ class DiffusionEditor:
         backend = self.named or parse_generator(suitable_generator(source.light, target), settings.base)
         prompt = _prompt(target) if settings.prompt is None else settings.prompt
         return _Job(
-            photo, source, target, backend.towards(target, settings.direction), prompt, request.keep_frames
+            photo=photo,
+            source=source,
+            target=target,
+            backend=backend.towards(target, settings.direction),
+            prompt=prompt,
+            keep_frames=request.keep_frames,
         )
 
     def _networks(self, backend: Backend) -> Networks:
@@ -140,15 +145,24 @@ class DiffusionEditor:
         edits = []
         for index, job in enumerate(jobs):
             photo, result = photos[index, None], results[index, None]
-            paint = None if settings.raw else finish(photo, unedited[index], result, job.photo.size)
+            paint = None if settings.raw else transfer_painter(photo, unedited[index], result, job.photo.size)
             kept = [frame[index, None] for frame in frames if job.keep_frames]
             facts: dict[str, str | float] = {"generator": backend.label, "prompt": job.prompt}
-            edits.append(Edit(photo, result, paint, job.source.hours, kept, facts=facts))
+            edits.append(
+                Edit(
+                    source=photo,
+                    result=result,
+                    paint=paint,
+                    hours_before=job.source.hours,
+                    frames=kept,
+                    facts=facts,
+                )
+            )
         return edits
 
 
-def load_editor(settings: EditSettings, guide: Guide) -> Editor:
-    folder = functools.cache(find_folder)
+def load_editor(settings: DiffusionSettings) -> Editor:
+    guide, folder = load_guide(settings), functools.cache(find_folder)
 
     def load(backend: Backend) -> Networks:
         try:
@@ -165,7 +179,7 @@ def load_editor(settings: EditSettings, guide: Guide) -> Editor:
     return editor
 
 
-def editor_of(networks: Networks, settings: EditSettings, guide: Guide) -> Editor:
+def editor_of(networks: Networks, settings: DiffusionSettings, guide: Guide) -> Editor:
     """For benchmarks: every photo goes through `networks`, from a random embedding."""
     width = networks.unet.config.cross_attention_dim
     return DiffusionEditor(
@@ -176,10 +190,8 @@ def editor_of(networks: Networks, settings: EditSettings, guide: Guide) -> Edito
     )
 
 
-def _named_backend(settings: EditSettings) -> Backend | None:
+def _named_backend(settings: DiffusionSettings) -> Backend | None:
     """None leaves the choice to each photo. Only SD-Turbo takes --noise, so giving it is a choice."""
-    if settings.noise is not None and not 0 < settings.noise <= 1:
-        raise TiclError(f"--noise must be above 0 and at most 1, not {settings.noise:g}")
     generator = settings.generator or (SD_TURBO.name if settings.noise else None)
     backend = parse_generator(generator, settings.base) if generator else None
     translates = backend is not None and backend.translator is not None

@@ -10,11 +10,11 @@ from torch import Tensor
 
 from ticl.backbones.clip import Clip
 from ticl.backbones.dino import Dino, load_dino
-from ticl.editing.editor import Edit, OnStep, Request
-from ticl.editing.guide import Guide
+from ticl.editing.editor import Edit, Editor, OnStep, Request
+from ticl.editing.guide import Guide, load_guide
 from ticl.editing.objective import Weights
 from ticl.editing.optimise.loop import Schedule, optimise
-from ticl.editing.settings import EditSettings
+from ticl.editing.relight.settings import RelightSettings
 from ticl.errors import TiclError
 from ticl.estimation.estimate import Estimate
 from ticl.generators.base import Painter
@@ -75,8 +75,8 @@ def working_picture(photo: Photo) -> Tensor:
     return F.interpolate(picture, [max(side, _SHORTEST_SIDE) for side in picture.shape[2:]], mode="bilinear")
 
 
-class RelightEditor:
-    def __init__(self, settings: EditSettings, guide: Guide, dino: Dino) -> None:
+class RelightEditor(Editor):
+    def __init__(self, settings: RelightSettings, guide: Guide, dino: Dino) -> None:
         self.settings, self.guide, self.dino = settings, guide, dino
         self.regions = load_region_model(guide.device)
         self.batch_size = settings.batch_size or (16 if guide.device.type == "cuda" else 1)
@@ -145,7 +145,11 @@ class RelightEditor:
             paint = painter(scene, look, path[-1], photo.size, seed)
             edits.append(
                 Edit(
-                    picture, frames[-1], paint, estimates[index].hours, frames if request.keep_frames else ()
+                    source=picture,
+                    result=frames[-1],
+                    paint=paint,
+                    hours_before=estimates[index].hours,
+                    frames=frames if request.keep_frames else (),
                 )
             )
         return edits
@@ -164,5 +168,6 @@ class RelightEditor:
             yield painter(scene, look_between(source, light), parameters, photo.size, self.settings.seed)
 
 
-def load_editor(settings: EditSettings, guide: Guide) -> RelightEditor:
+def load_editor(settings: RelightSettings) -> RelightEditor:
+    guide = load_guide(settings)
     return RelightEditor(settings, guide, load_dino(guide.device))

@@ -16,8 +16,8 @@ from torch import Tensor
 from ticl.editing.guide import Guide, caption_embeddings
 from ticl.editing.objective import EditObjective, TextTerm, Weights
 from ticl.editing.optimise.loop import Schedule, optimise
-from ticl.editing.settings import EditSettings
-from ticl.editing.stylegan.recipe import AfterStep, Plan, Scenes
+from ticl.editing.stylegan.recipe import AfterStep, Scenes, Tuning
+from ticl.editing.stylegan.settings import StyleGanSettings
 from ticl.editing.stylegan.survey import Survey
 from ticl.generators.stylegan.network import StyleGan
 from ticl.generators.stylegan.offsets import BoundOffsets, fine_rows
@@ -31,7 +31,7 @@ _TINT_STRIDE = 1.6
 _NIGHT_BELOW, _DAY_ABOVE = -14.0, 25.0  # degrees of sun; in between, looks blend through sunset's at 0
 _DARKEST = 0.2  # of daylight. Generators' own nights are often too black to show a scene.
 _FIT = Schedule(20, 0.04, ramp_down=0.6)
-_PLAN = Plan(Schedule(5, 0.03, ramp_down=0.5), Weights(ticl=1.0, clip=1.0, l2=1e-4))
+_TUNING = Tuning(Schedule(5, 0.03, ramp_down=0.5), Weights(ticl=1.0, clip=1.0, l2=1e-4))
 _FIT_COLOUR_WEIGHT, _COLOUR_WEIGHT, _STRUCTURE_WEIGHT = 10.0, 4.0, 1.5
 
 
@@ -55,17 +55,17 @@ class _Objective:
 class DefaultRecipe:
     network: StyleGan
     guide: Guide
-    settings: EditSettings
+    settings: StyleGanSettings
     spread: Tensor
     survey: Callable[[], Survey]
     truncation: ClassVar[float] = 0.7
     extra_steps: ClassVar[int] = _FIT.steps
 
-    def plan(self, target: Light) -> Plan:
-        return _PLAN.overridden_by(self.settings)
+    def tuning(self, target: Light) -> Tuning:
+        return _TUNING.overridden_by(self.settings)
 
     def run(self, scenes: Scenes, after_step: AfterStep) -> Tensor:
-        plan, survey = self.plan(scenes.targets[0]), self.survey()
+        tuning, survey = self.tuning(scenes.targets[0]), self.survey()
         before, after = (self._blends(survey, lights) for lights in (scenes.sources, scenes.targets))
         free = fine_rows(self.network)
         move = torch.zeros_like(scenes.latents)
@@ -75,8 +75,8 @@ class DefaultRecipe:
 
         parameters = torch.zeros_like(move[:, -free:])
         for schedule, weights, colour_weight, text_term in (
-            (_FIT, replace(plan.weights, ticl=0.0, clip=0.0), _FIT_COLOUR_WEIGHT, None),
-            (plan.schedule, plan.weights, _COLOUR_WEIGHT, self._text_term(scenes)),
+            (_FIT, replace(tuning.weights, ticl=0.0, clip=0.0), _FIT_COLOUR_WEIGHT, None),
+            (tuning.schedule, tuning.weights, _COLOUR_WEIGHT, self._text_term(scenes)),
         ):
             generator = BoundOffsets(self.network, self.spread, scenes.latents + move, parameters)
             edit = self.guide.objective(generator, scenes.targets, weights, text_term)
@@ -107,7 +107,7 @@ class DefaultRecipe:
 
         captions = caption_embeddings(self.guide.clip, lights)
         scores = standard((captions - captions.mean(dim=0)) @ F.normalize(survey.features).T)
-        if self.plan(lights[0]).weights.ticl:
+        if self.tuning(lights[0]).weights.ticl:
             head = self.guide.head
             scores += standard(
                 head.embed_hours([light.hours for light in lights]) @ head.embed(survey.features).T

@@ -4,6 +4,7 @@ import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import torch
 import torch.nn.functional as F
@@ -12,18 +13,18 @@ from torch import Tensor
 from ticl.backbones.clip import Clip, load_clip
 from ticl.backbones.named import PREVIEW_SIDE
 from ticl.catalogue.hub import VIT_B
-from ticl.editing.editor import Edit, Editor, OnStep, Request
-from ticl.editing.guide import Guide
-from ticl.editing.settings import EditSettings
+from ticl.editing.editor import Edit, Editor, LatentSpace, OnStep, Request
+from ticl.editing.guide import Guide, load_guide
 from ticl.editing.stylegan import inversion
 from ticl.editing.stylegan.default_recipe import DefaultRecipe
-from ticl.editing.stylegan.recipe import PaperRecipe, Plan, Recipe, Scenes
+from ticl.editing.stylegan.recipe import PaperRecipe, Recipe, Scenes, Tuning
+from ticl.editing.stylegan.settings import StyleGanSettings
 from ticl.editing.stylegan.survey import cached_survey
 from ticl.errors import TiclError
 from ticl.estimation.estimate import Estimate
 from ticl.generators.base import Bound
 from ticl.generators.detail import detail_painter
-from ticl.generators.stylegan.loading import DEFAULT_GENERATOR, load_stylegan
+from ticl.generators.stylegan.loading import DEFAULT_GENERATOR, fingerprint, load_stylegan
 from ticl.generators.stylegan.network import StyleGan
 from ticl.generators.stylegan.offsets import spread_of
 from ticl.images.photo import Photo
@@ -52,11 +53,11 @@ class _Progress:
             self.on_step(self.done, self.total)
 
 
-class StyleGanEditor:
+class StyleGanEditor(Editor):
     """`text_clip` is the paper recipe's separate CLIP; by default, ViT-B/32."""
 
     def __init__(
-        self, network: StyleGan, settings: EditSettings, guide: Guide, text_clip: Clip | None = None
+        self, network: StyleGan, settings: StyleGanSettings, guide: Guide, text_clip: Clip | None = None
     ) -> None:
         self.network, self.settings, self.guide = network, settings, guide
         self.batch_size = settings.batch_size or _batch_size(network)
@@ -78,24 +79,32 @@ class StyleGanEditor:
     def _perceptual(self) -> PerceptualDistance:
         return inversion.load_perceptual(self.settings.perceptual, self.guide.device)
 
+    @functools.cached_property
+    def _fingerprint(self) -> str:
+        return fingerprint(self.network)
+
+    def latent_space(self) -> LatentSpace:
+        name = Path(self.settings.generator or DEFAULT_GENERATOR).name
+        return LatentSpace(generator=name, fingerprint=self._fingerprint)
+
     @torch.no_grad()
     def edit(self, requests: Sequence[Request], on_step: OnStep | None = None) -> list[Edit]:
         jobs = [_Job(request, self._known_latent(request)) for request in requests]
-        by_plan: dict[Plan, list[int]] = defaultdict(list)
+        by_tuning: dict[Tuning, list[int]] = defaultdict(list)
         for place, request in enumerate(requests):
-            by_plan[self.recipe.plan(request.light)].append(place)
-        progress = _Progress(on_step, sum(map(self._steps, by_plan)))
+            by_tuning[self.recipe.tuning(request.light)].append(place)
+        progress = _Progress(on_step, sum(map(self._steps, by_tuning)))
         if uninverted := [job for job in jobs if job.latent is None]:
             progress.total += self.inversion_steps
             self._invert(uninverted, progress)
         edits: dict[int, Edit] = {}
-        for plan, places in by_plan.items():
-            done = self._edit_batch([jobs[place] for place in places], self._steps(plan), progress)
+        for tuning, places in by_tuning.items():
+            done = self._edit_batch([jobs[place] for place in places], self._steps(tuning), progress)
             edits.update(zip(places, done, strict=True))
         return [edits[place] for place in range(len(jobs))]
 
-    def _steps(self, plan: Plan) -> int:
-        return plan.schedule.steps + self.recipe.extra_steps
+    def _steps(self, tuning: Tuning) -> int:
+        return tuning.schedule.steps + self.recipe.extra_steps
 
     def _known_latent(self, request: Request) -> Tensor | None:
         network, truncation = self.network, self.settings.truncation
@@ -141,14 +150,23 @@ class StyleGanEditor:
             if progress.done in shown:
                 frames.append(generator.render(parameters).clamp(0, 1))
 
-        results = self.recipe.run(Scenes(latents, images, features, sources, targets), after_step)
+        results = self.recipe.run(
+            Scenes(latents=latents, images=images, features=features, sources=sources, targets=targets),
+            after_step,
+        )
         if not results.isfinite().all():
             raise TiclError("the edit gave values that are not finite; try a lower --learning-rate")
         edits = []
         for index, (job, estimate) in enumerate(zip(jobs, estimates, strict=True)):
             one = slice(index, index + 1)
             kept = [frame[one] for frame in frames if job.request.keep_frames]
-            edit = Edit(images[one], results[one].clamp(0, 1), None, estimate.hours, kept, facts=job.facts)
+            edit = Edit(
+                source=images[one],
+                result=results[one].clamp(0, 1),
+                hours_before=estimate.hours,
+                frames=kept,
+                facts=job.facts,
+            )
             if isinstance(job.request.source, Photo):
                 edit = self._onto_photo(replace(edit, latent=job.latent), job.request.source)
             edits.append(edit)
@@ -181,7 +199,8 @@ class StyleGanEditor:
         )
 
 
-def load_editor(settings: EditSettings, guide: Guide) -> Editor:
+def load_editor(settings: StyleGanSettings) -> Editor:
+    guide = load_guide(settings)
     return StyleGanEditor(
         load_stylegan(settings.generator or DEFAULT_GENERATOR, guide.device), settings, guide
     )

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ticl.editing.optimise.loop import Schedule, optimise
-from ticl.editing.settings import Perceptual
+from ticl.editing.stylegan.settings import Perceptual
 from ticl.errors import TiclError
 from ticl.generators.stylegan.network import StyleGan
 from ticl.generators.stylegan.offsets import BoundOffsets

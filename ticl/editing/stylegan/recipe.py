@@ -13,7 +13,7 @@ from ticl.backbones.clip import Clip
 from ticl.editing.guide import Guide
 from ticl.editing.objective import TextTerm, Weights
 from ticl.editing.optimise.loop import Schedule, optimise
-from ticl.editing.settings import EditSettings
+from ticl.editing.stylegan.settings import StyleGanSettings
 from ticl.generators.base import Bound
 from ticl.generators.stylegan.network import BoundLatents, StyleGan
 from ticl.sun import Light
@@ -21,7 +21,7 @@ from ticl.sun import Light
 
 @dataclass(frozen=True)
 class Scenes:
-    """A batch to edit. Its targets all have one `Recipe.plan`."""
+    """A batch to edit. Its targets all have one `Recipe.tuning`."""
 
     latents: Tensor  # [B, rows, w_dim]
     images: Tensor  # what they draw, in 0..1
@@ -31,18 +31,18 @@ class Scenes:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Tuning:
     schedule: Schedule
     weights: Weights
 
-    def overridden_by(self, settings: EditSettings) -> "Plan":
+    def overridden_by(self, settings: StyleGanSettings) -> "Tuning":
         schedule = self.schedule
         if settings.steps is not None:
             schedule = replace(schedule, steps=settings.steps)
         if settings.learning_rate is not None:
             schedule = replace(schedule, learning_rate=settings.learning_rate)
         weights = self.weights if settings.loss == "ticl" else replace(self.weights, ticl=0.0)
-        return Plan(schedule, weights.overridden_by(settings))
+        return Tuning(schedule, weights.overridden_by(settings))
 
 
 AfterStep = Callable[[Bound, int, Tensor], None]
@@ -51,9 +51,9 @@ AfterStep = Callable[[Bound, int, Tensor], None]
 
 class Recipe(Protocol):
     truncation: ClassVar[float]
-    extra_steps: ClassVar[int]  # besides the plan's
+    extra_steps: ClassVar[int]  # besides the tuning's
 
-    def plan(self, target: Light) -> Plan: ...
+    def tuning(self, target: Light) -> Tuning: ...
 
     def run(self, scenes: Scenes, after_step: AfterStep) -> Tensor:
         """The edited pictures."""
@@ -65,12 +65,12 @@ _L2_WEIGHTS = (0.001, 0.001, 0.0005)
 _LEARNING_RATES = {"church": (0.5, 0.5, 0.5), "bed": (0.05, 0.05, 0.05), "lhq": (0.07, 0.07, 0.1)}
 
 
-def table_11(generator: str, target: Light) -> Plan:
+def table_11(generator: str, target: Light) -> Tuning:
     """A checkpoint that is named after none of the paper's generators gets LHQ's learning rates."""
     column = {"morning": 0, "noon": 0, "afternoon": 0, "night": 2}.get(target.period, 1)
     family = next((word for word in _LEARNING_RATES if word in Path(generator).name.lower()), "lhq")
     schedule = Schedule(_STEPS[column], _LEARNING_RATES[family][column], ramp_up=0.05, ramp_down=0.5)
-    return Plan(schedule, Weights(ticl=1.0, clip=1.0, l2=_L2_WEIGHTS[column]))
+    return Tuning(schedule, Weights(ticl=1.0, clip=1.0, l2=_L2_WEIGHTS[column]))
 
 
 @functools.cache
@@ -85,17 +85,19 @@ class PaperRecipe:
     network: StyleGan
     guide: Guide
     text_clip: Clip
-    settings: EditSettings
+    settings: StyleGanSettings
     truncation: ClassVar[float] = 1.0
     extra_steps: ClassVar[int] = 0
 
-    def plan(self, target: Light) -> Plan:
+    def tuning(self, target: Light) -> Tuning:
         return table_11(self.settings.generator or "", target).overridden_by(self.settings)
 
     def run(self, scenes: Scenes, after_step: AfterStep) -> Tensor:
-        plan, generator = self.plan(scenes.targets[0]), BoundLatents(self.network, scenes.latents)
-        objective = self.guide.objective(generator, scenes.targets, plan.weights, self._text_term(scenes))
-        found = optimise(objective, generator.start, plan.schedule, functools.partial(after_step, generator))
+        tuning, generator = self.tuning(scenes.targets[0]), BoundLatents(self.network, scenes.latents)
+        objective = self.guide.objective(generator, scenes.targets, tuning.weights, self._text_term(scenes))
+        found = optimise(
+            objective, generator.start, tuning.schedule, functools.partial(after_step, generator)
+        )
         return generator.render(found)
 
     def _text_term(self, scenes: Scenes) -> TextTerm:

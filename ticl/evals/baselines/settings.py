@@ -1,6 +1,6 @@
 """The baselines' settings, with their published defaults. Loads no torch."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -10,11 +10,25 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    model_validator,
 )
+
+from ticl.options import nearest
 
 
 class StrictSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_names_and_booleans(cls, table: Any) -> Any:
+        if isinstance(table, dict) and cls.model_config["extra"] == "forbid":
+            for name, value in table.items():
+                if name not in cls.model_fields:
+                    raise ValueError(f"{name}: no such setting here{nearest(name, cls.model_fields)}")
+                if isinstance(value, bool):  # pydantic would count it as 0 or 1
+                    raise ValueError(f"{name} cannot be true or false")
+        return table
 
 
 class BaselineSettings(StrictSettings):

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ticl.editing.settings import Method
 from ticl.errors import TiclError
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
-    method: Method
+    method: str
     batch: int  # on CUDA; other devices edit one picture at a time
     size: tuple[int, int]  # of the generator or the photo
     h100_target: float | None = None  # ms per image and step

@@ -4,7 +4,6 @@ import json
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +13,11 @@ from PIL import Image
 
 from ticl.api import demo_photo, edit_files
 from ticl.editing.batching import edit_in_batches
+from ticl.editing.diffusion.settings import DiffusionSettings
 from ticl.editing.editor import Editor, Request
-from ticl.editing.methods import load_editor, load_guide
+from ticl.editing.guide import load_guide
+from ticl.editing.methods import load_editor, read_settings
 from ticl.editing.optimise import replay
-from ticl.editing.settings import EditSettings
 from ticl.errors import TiclError
 from ticl.evals.bench.cases import Case
 from ticl.evals.bench.stopwatch import Stopwatch
@@ -29,7 +29,9 @@ from ticl.sun import Light
 
 
 def measure(case: Case, device: torch.device, steps: int, baseline: bool = False) -> dict[str, Any]:
-    editor = _editor(case, EditSettings(case.method, device=str(device), steps=steps, batch_size=case.batch))
+    editor = _editor(
+        case, {"method": case.method, "device": device, "steps": steps, "batch_size": case.batch}
+    )
     photo = None if case.method == "stylegan" else Photo(np.array(_picture(case)))
     # Random weights may see night in the photo already, and an editor may then take no steps.
     for hours in (22, 12):
@@ -54,10 +56,11 @@ def measure(case: Case, device: torch.device, steps: int, baseline: bool = False
     return row
 
 
-def _editor(case: Case, settings: EditSettings) -> Editor:
+def _editor(case: Case, options: dict[str, Any]) -> Editor:
     if case.method == "stylegan":
-        settings = replace(settings, recipe="paper", generator=str(generator_file(cache_dir(), case)))
-    if case.method != "diffusion":
+        options |= {"recipe": "paper", "generator": generator_file(cache_dir(), case)}
+    settings = read_settings(options)
+    if not isinstance(settings, DiffusionSettings):
         return load_editor(settings)
 
     from ticl.editing.diffusion.editor import editor_of

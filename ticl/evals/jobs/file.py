@@ -1,5 +1,6 @@
 """The job file. Loads no torch."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,10 +9,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    ConfigDict,
     Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
     PositiveInt,
     ValidationError,
     ValidationInfo,
@@ -20,11 +19,14 @@ from pydantic import (
 )
 
 from ticl.catalogue.models import STYLEGANS
-from ticl.editing.settings import Loss, Perceptual, Recipe
+from ticl.editing.methods import EDITOR_OPTIONS, METHODS, read_settings
+from ticl.editing.settings import EditSettings
+from ticl.editing.stylegan.settings import Perceptual
 from ticl.errors import TiclError
 from ticl.evals.baselines.settings import ClipStylerSettings, NadaSettings, StrictSettings
 from ticl.evals.fid.statistics import Features, Resize
 from ticl.evals.jobs.names import safe_name, target_name
+from ticl.files import check_version
 from ticl.sun import parse_target
 
 VERSION = 1
@@ -77,43 +79,44 @@ class ClipStylerMethod(_Named, ClipStylerSettings):
     method: Literal["clipstyler"]
 
 
-class _Editor(_Named):
-    """Fields are those of `EditSettings`; one left out keeps its default there."""
+class EditorMethod(_Named):
+    """Its other keys are the fields of the editor's settings class."""
 
-    head: JobPath | None = None
-    seed: Seed | None = None
-    steps: NonNegativeInt | None = None
-    learning_rate: PositiveFloat | None = None
-    ticl_weight: NonNegativeFloat | None = None
-    clip_weight: NonNegativeFloat | None = None
-    l2_weight: NonNegativeFloat | None = None
+    model_config = ConfigDict(extra="allow")
+
+    method: Literal[tuple(METHODS)]  # type: ignore[valid-type]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _find_paths(cls, table: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        found = {}
+        for name, value in table.items():
+            if isinstance(value, str) and (option := EDITOR_OPTIONS.get(name)):
+                if option.name_or_path:
+                    found[name] = _name_or_file(value, info)
+                elif option.type is Path:
+                    found[name] = str(_beside_job(Path(value), info))
+        return table | found
+
+    @property
+    def draws_seeds(self) -> bool:
+        """Such an editor works with the job's generators."""
+        return "seeds" in METHODS[self.method].abilities
+
+    def settings(self, **from_job: Any) -> EditSettings:
+        return read_settings(self.model_dump(exclude={"name"}) | from_job)
+
+    def check(self, job_has_seeds: bool) -> None:
+        the_jobs = {"device", "batch_size", *(("generator", "truncation") if self.draws_seeds else ())}
+        try:
+            if misplaced := the_jobs.intersection(self.model_extra or ()):
+                raise TiclError(f"{min(misplaced)} is set for the whole job, not for one method")
+            self.settings().refuse_unused(on_seeds=job_has_seeds and self.draws_seeds)
+        except TiclError as error:
+            as_keys = re.sub(r"--(?:no-)?([\w-]+)", lambda flag: flag[1].replace("-", "_"), str(error))
+            raise ValueError(f"method {self.name!r}: {as_keys}") from error
 
 
-class RelightMethod(_Editor):
-    method: Literal["relight"]
-    lights: bool | None = None
-
-
-class StyleGanMethod(_Editor):
-    method: Literal["stylegan"]
-    recipe: Recipe | None = None
-    loss: Loss | None = None
-    perceptual: Perceptual | None = None
-    inversion_steps: NonNegativeInt | None = None
-    raw: bool | None = None
-
-
-class DiffusionMethod(_Editor):
-    method: Literal["diffusion"]
-    generator: NameOrFile | None = None
-    base: NameOrFile | None = None
-    direction: Literal["a2b", "b2a"] | None = None
-    prompt: str | None = None
-    noise: float | None = Field(None, ge=0, le=1)
-    raw: bool | None = None
-
-
-EditorMethod = RelightMethod | StyleGanMethod | DiffusionMethod
 ListedMethod = EditorMethod | NadaMethod | ClipStylerMethod | TintMethod | FolderMethod
 Method = SourceMethod | ListedMethod
 
@@ -161,7 +164,10 @@ class Job(StrictSettings):
         kinds = {method.method for method in self.methods}
         if (self.seeds is None) == (self.folder is None):
             raise ValueError("give either seeds or folder")
-        if not self.generators and (self.seeds or "stylegan" in kinds):
+        editors = [method for method in self.methods if isinstance(method, EditorMethod)]
+        for editor in editors:
+            editor.check(job_has_seeds=self.folder is None)
+        if not self.generators and (self.seeds or any(editor.draws_seeds for editor in editors)):
             raise ValueError("seeds and the stylegan method need generators")
         if self.folder and "nada" in kinds:
             raise ValueError("the nada method redraws seeds, so it cannot edit a folder")
@@ -199,8 +205,7 @@ def read_job(path: str | Path, overrides: Mapping[str, Any] | None = None) -> Jo
         raise TiclError(f"{path} is over {MAX_FILE_BYTES >> 20} MB: not a job file")
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig")) | dict(overrides or {})
-        if isinstance(version := table.get("version"), int) and version > VERSION:
-            raise TiclError(f"it has format version {version}: update ticl, which reads {VERSION}")
+        check_version(table.get("version", VERSION), VERSION, "it")
         return Job.model_validate(table, context=path.absolute().parent)
     except ValidationError as error:
         raise TiclError(f"{path}: {_first_problem(error)}") from error
@@ -211,12 +216,10 @@ def read_job(path: str | Path, overrides: Mapping[str, Any] | None = None) -> Jo
 
 
 def _first_problem(error: ValidationError) -> str:
-    # A misspelt key also shows up as a missing one, and is the better clue.
-    problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    problem = error.errors()[0]
     where = " ".join(f"#{part + 1}" if isinstance(part, int) else part for part in problem["loc"])
     context = problem.get("ctx", {})
     message = {
-        "extra_forbidden": "no such setting here",
         "missing": "missing",
         "union_tag_not_found": 'needs a line such as method = "stylegan"',
         "union_tag_invalid": f"method must be one of {context.get('expected_tags')}",

@@ -24,7 +24,6 @@ from ticl.evals.jobs.file import (
     FolderMethod,
     Job,
     NadaMethod,
-    StyleGanMethod,
     TintMethod,
 )
 from ticl.evals.jobs.layout import Cell, Item, Results
@@ -44,7 +43,7 @@ class Maker:
     together: bool = False  # whether items share a batch; otherwise each is saved as soon as it is made
 
 
-class Workshop:
+class Makers:
     """Loads networks when first needed, and keeps only the latest generator and editor."""
 
     def __init__(self, job: Job, results: Results, device: torch.device) -> None:
@@ -89,11 +88,11 @@ class Workshop:
         return Maker(lambda items: map(make, items))
 
     def _editing(self, cell: Cell, method: EditorMethod) -> Maker:
-        chosen = method.model_dump(exclude={"name"}, exclude_none=True)
-        from_seeds = isinstance(method, StyleGanMethod) and self.job.folder is None
-        if isinstance(method, StyleGanMethod):
+        chosen: dict[str, object] = {"device": str(self.device), "batch_size": self.job.batch_size}
+        from_seeds = method.draws_seeds and self.job.folder is None
+        if method.draws_seeds:
             chosen |= {"generator": cell.generator, "truncation": self.job.truncation if from_seeds else None}
-        settings = EditSettings(**chosen, device=str(self.device), batch_size=self.job.batch_size)
+        settings = method.settings(**chosen)
         if settings not in self._editors:
             self._editors.clear()
             self._editors[settings] = load_editor(settings)
@@ -112,7 +111,7 @@ class Workshop:
 
     def _tuned(self, cell: Cell, method: NadaMethod) -> StyleGan:
         assert cell.generator
-        key = [file_sha256(generator_path(cell.generator)), cell.target, fingerprint(method, inverts=False)]
+        key = [file_sha256(generator_path(cell.generator)), cell.target, fingerprint(method, on_seeds=True)]
 
         def tune() -> StyleGan:
             clip = load_clip(VIT_B, self.device)

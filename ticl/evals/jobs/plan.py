@@ -11,23 +11,23 @@ from ticl.evals.jobs.file import FolderMethod, Job, generator_name
 from ticl.evals.jobs.layout import Cell, Item, Results
 from ticl.evals.jobs.names import named_pictures, safe_name
 from ticl.evals.jobs.weights import fingerprint
-from ticl.files import file_sha256, write_text
+from ticl.files import check_version, file_sha256, write_text
 from ticl.generators.stylegan.loading import generator_path
 
 VERSION = 1
 
-Plan = dict[str, dict[str, Any]]
+Ingredients = dict[str, dict[str, Any]]
 """From a pattern of pictures, generator/target/method/item, to everything that they depend on."""
 
 
-def make_plan(job: Job, cells: Sequence[Cell], items: Sequence[Item]) -> Plan:
+def make_plan(job: Job, cells: Sequence[Cell], items: Sequence[Item]) -> Ingredients:
     """Files count by content, so a job can move between machines. Fetches any weights that are missing."""
     inputs = {"size": job.size} if job.folder else {"truncation": job.truncation}
-    plan: Plan = {"*/*/*/*": {"ticl": __version__} | inputs}
+    plan: Ingredients = {"*/*/*/*": {"ticl": __version__} | inputs}
     for generator in job.generators:
         plan[f"{generator_name(generator)}/*/*/*"] = {"sha256": file_sha256(generator_path(generator))}
     for method in job.methods:
-        plan[f"*/*/{safe_name(method.name)}/*"] = fingerprint(method, inverts=job.folder is not None)
+        plan[f"*/*/{safe_name(method.name)}/*"] = fingerprint(method, on_seeds=job.folder is None)
     for item in items:
         if item.photo:
             plan[f"*/*/*/{item.name}"] = {"sha256": file_sha256(item.photo)}
@@ -51,7 +51,7 @@ def claim(results: Results) -> None:
         raise TiclError(f"{taken[0]} was not written by a ticl job; choose another output folder")
 
 
-def adopt(plan: Plan, results: Results, redo_changed: bool) -> None:
+def adopt(plan: Ingredients, results: Results, redo_changed: bool) -> None:
     """Record the plan. Pictures that it would make differently stop the job, or are deleted if allowed."""
     recorded = _read(results)
     changed = [pattern for pattern in plan if recorded.get(pattern, plan[pattern]) != plan[pattern]]
@@ -75,7 +75,7 @@ def adopt(plan: Plan, results: Results, redo_changed: bool) -> None:
 class Watch:
     """Stops a process once a later run has changed the job under it."""
 
-    def __init__(self, plan: Plan, results: Results) -> None:
+    def __init__(self, plan: Ingredients, results: Results) -> None:
         self._plan, self._results, self._seen = plan, results, 0
 
     def check(self) -> None:
@@ -89,22 +89,19 @@ def _path(results: Results) -> Path:
     return results.work / "plan.json"
 
 
-def _read(results: Results) -> Plan:
+def _read(results: Results) -> Ingredients:
     path = _path(results)
     if not path.exists():
         return {}
     try:
         stored = json.loads(path.read_bytes())
-        if stored["version"] > VERSION:
-            raise TiclError(
-                f"{path} has format version {stored['version']}: update ticl, which reads {VERSION}"
-            )
+        check_version(stored["version"], VERSION, path)
         return dict(stored["plan"])
     except (KeyError, TypeError, ValueError) as error:
         raise TiclError(f"{path} is damaged, so the pictures beside it cannot be trusted") from error
 
 
-def _change(pattern: str, recorded: Plan, plan: Plan) -> str:
+def _change(pattern: str, recorded: Ingredients, plan: Ingredients) -> str:
     before, after = recorded[pattern], plan[pattern]
     key = min(key for key in before | after if before.get(key) != after.get(key))
     subject = "/".join(part for part in pattern.split("/") if part != "*") or "all pictures"

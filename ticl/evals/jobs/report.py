@@ -16,7 +16,7 @@ from ticl.evals.fid.statistics import Accumulator, Provenance, Statistics
 from ticl.evals.jobs.file import Job, SourceMethod, generator_name
 from ticl.evals.jobs.layout import Cell, Item, Results
 from ticl.evals.jobs.references import References
-from ticl.evals.jobs.scoring import Record
+from ticl.evals.jobs.scoring import PictureScores
 from ticl.evals.jobs.weights import is_guided_by_judge
 from ticl.evals.judge import shift
 from ticl.files import write_text
@@ -125,7 +125,7 @@ def _gather(
     """A cell's FID statistics, the judge's embeddings, and each picture's scores."""
     sums, embeddings, perceptual, judge = Accumulator(), [], [], []
     for item in items:
-        record = Record.load(results.score(cell, item))
+        record = PictureScores.load(results.score(cell, item))
         sums.add(record.features[None])
         embeddings.append(torch.from_numpy(record.embedding))
         perceptual.append(record.perceptual)

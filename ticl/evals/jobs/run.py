@@ -14,8 +14,8 @@ from ticl.evals.fid.pictures import OnProgress
 from ticl.evals.fid.statistics import Provenance
 from ticl.evals.jobs.file import FolderMethod, Job, SourceMethod
 from ticl.evals.jobs.layout import Cell, Item, Results, cells_of, items_of
-from ticl.evals.jobs.makers import Workshop
-from ticl.evals.jobs.plan import Plan, Watch, adopt, claim, make_plan
+from ticl.evals.jobs.makers import Makers
+from ticl.evals.jobs.plan import Ingredients, Watch, adopt, claim, make_plan
 from ticl.evals.jobs.references import References, check_references
 from ticl.evals.jobs.report import Report, make_report, write_manifest, write_tables
 from ticl.evals.jobs.scoring import Scorer, describe_scoring
@@ -89,13 +89,13 @@ def _tasks(job: Job, cells: Sequence[Cell], items: Sequence[Item]) -> list[Task]
 def _work(
     job: Job,
     tasks: Sequence[Task],
-    plan: Plan,
+    plan: Ingredients,
     results: Results,
     device: torch.device,
     on_progress: OnProgress | None,
 ) -> int:
-    workshop, watch = Workshop(job, results, device), Watch(plan, results)
-    maker_of = functools.lru_cache(1)(workshop.maker)
+    makers, watch = Makers(job, results, device), Watch(plan, results)
+    maker_of = functools.lru_cache(1)(makers.maker)
     scorer = functools.cache(lambda: Scorer(job.scores, device))
     made, done, total = 0, 0, sum(len(batch) for _, batch in tasks)
     for cell, batch in tasks:
@@ -114,7 +114,7 @@ def _work(
                     made += 1
         if not all(results.is_done(cell, item) for item in batch):
             is_source = isinstance(cell.method, SourceMethod)
-            sources = None if is_source else [workshop.source(cell, item) for item in batch]
+            sources = None if is_source else [makers.source(cell, item) for item in batch]
             records = scorer().score([results.image(cell, item) for item in batch], sources, cell.light)
             watch.check()
             for item, record in zip(batch, records, strict=True):

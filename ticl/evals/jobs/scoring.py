@@ -34,7 +34,7 @@ _CHOICES = (Light.at(12), Light.at(19), Light.at(22))  # day, sunset and night
 
 
 @dataclass(frozen=True)
-class Record:
+class PictureScores:
     features: NDArray  # FID's
     embedding: NDArray  # the judge's
     perceptual: float  # the distance to the source
@@ -45,7 +45,7 @@ class Record:
             np.savez(temporary, **asdict(self))
 
     @classmethod
-    def load(cls, path: Path) -> "Record":
+    def load(cls, path: Path) -> "PictureScores":
         try:
             with np.load(path) as file:
                 return cls(
@@ -78,7 +78,9 @@ class Scorer:
         self._captions = F.normalize(caption_embeddings(load_clip(VIT_B, device), _CHOICES), dim=-1)
 
     @torch.no_grad()
-    def score(self, paths: Sequence[Path], sources: Sequence[Photo] | None, light: Light) -> list[Record]:
+    def score(
+        self, paths: Sequence[Path], sources: Sequence[Photo] | None, light: Light
+    ) -> list[PictureScores]:
         """From the saved files, which are what a resumed run has. No `sources`: these are the sources."""
         photos = [read_photo(path) for path in paths]
         features = self._extractor.embed([self._extractor.prepare(photo.pixels) for photo in photos])
@@ -88,7 +90,7 @@ class Scorer:
         if sources:
             distances = self._distance(self._small(photos), self._small(sources)).tolist()
         columns = features, embeddings.cpu().numpy(), distances, chances.tolist()
-        return [Record(*row) for row in zip(*columns, strict=True)]
+        return [PictureScores(*row) for row in zip(*columns, strict=True)]
 
     def _tensor(self, photo: Photo) -> Tensor:
         return torch.from_numpy(photo.preview(max(photo.size))).to(self._device)

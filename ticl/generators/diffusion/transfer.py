@@ -11,7 +11,9 @@ from ticl.generators.detail import detail_painter
 _FAINT, _BRIGHT = 0.05, 0.25
 
 
-def finish(photo: Tensor, unedited: Tensor | None, edited: Tensor, full_size: tuple[int, int]) -> Painter:
+def transfer_painter(
+    photo: Tensor, unedited: Tensor | None, edited: Tensor, full_size: tuple[int, int]
+) -> Painter:
     """All [1, 3, h, w]. `unedited` is the network's redrawing of the photo, if it moves things about.
 
     Added noise makes SD-Turbo redraw edges, which would show as ghosts over the photo's own. Both of its
