@@ -30,7 +30,9 @@ def measure(folder, count):
     head, head_hash = load_hashed_head(None)
     vectors = embed(head, np.random.default_rng(0).standard_normal((count, 768), np.float32))
     path, photo = folder / "index", Path(files[0])
-    Index(files, [*map(stamp_of, files)], vectors, None, head_hash).save(path)
+    Index(files=files, stamps=[*map(stamp_of, files)], vectors=vectors, head=None, head_hash=head_hash).save(
+        path
+    )
     searcher = Searcher(path)
     command = [sys.executable, "-m", "ticl", "search", path, "--time", "22:00"]
     return {

@@ -1,10 +1,10 @@
 """User-study and TimeSpot timings on simulated votes and answers. Needs no model."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +20,10 @@ random = np.random.default_rng(0)
 
 
 def seconds(action, *arguments):
-    start = time.perf_counter()
+    """Processor time, of this process and of those it starts."""
+    start = sum(os.times()[:4])
     action(*arguments)
-    return f"{time.perf_counter() - start:.2f}"
+    return f"{sum(os.times()[:4]) - start:.2f}"
 
 
 def ticl(*arguments):
@@ -68,7 +69,11 @@ def measure(folder):
         size = f"{count:,} votes"
         yield "collect() in Python", size, seconds(collect, [votes])
         yield "ticl study collect", size, seconds(ticl, "study", "collect", votes)
-        yield "the same with -o", size, seconds(ticl, "study", "collect", votes, "-o", folder / "report")
+        yield (
+            "the same with -o",
+            size,
+            seconds(ticl, "study", "collect", votes, "-o", folder / f"report{count}"),
+        )
     for scenes in (2, 20):
         write_edits(edits := folder / f"edits{scenes}", scenes)
         command = "study", "export", edits, "-o", folder / f"study{scenes}"
@@ -81,4 +86,4 @@ def measure(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        print(markdown_table(["Case", "Input", "Seconds"], measure(Path(temporary))))
+        print(markdown_table(["Case", "Input", "CPU seconds"], measure(Path(temporary))))

@@ -129,7 +129,7 @@ def test_cell_parsers_raise_only_our_error(text):
 
 
 def test_numbers_and_offsets():
-    assert {parse_number(text) for text in ("1,234.5", "1.234,5", "1\xa0234,5", "1234,5")} == {1234.5}
+    assert {parse_number(text) for text in ("1234.5", "1234,5", "1.2345e3")} == {1234.5}
     assert parse_number("58,380", -90, 90) == 58.38
     assert [parse_offset(text) for text in ("+05:30", "5,5", "UTC-3", "-0330", "Z")] == [
         5.5,
@@ -138,7 +138,10 @@ def test_numbers_and_offsets():
         -3.5,
         0,
     ]
-    for parser, text in [(parse_number, "1,234"), (parse_number, "inf"), (parse_offset, "5.30")]:
+    for parser, text in [
+        *((parse_number, text) for text in ("1,234", "1.234,5", "inf")),
+        (parse_offset, "5.30"),
+    ]:
         with pytest.raises(TiclError):
             parser(text)
 
@@ -156,10 +159,11 @@ def test_written_text_is_no_formula_and_reads_back(tmp_path_factory, text):
 @given(st.text("<>&b*_`[]()|\\~!a", min_size=1))
 def test_markdown_renders_text_as_itself(text):
     html = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render
-    assert f"<td>{escapeHtml(text)}</td>" in html(tables.markdown_table(["name", "n"], [[text, 1]]))
+    assert f'left">{escapeHtml(text)}</td>' in html(tables.markdown_table(["name", "n"], [[text, 1]]))
 
 
 def test_latex_escapes_and_aligns():
     text = tables.latex_table(["Method", "FID ↓"], [[r"\input{a_b} 5%", "1.5 ± 0.2"]])
     assert text.startswith(r"\begin{tabular}{lr}")
     assert r"\textbackslash{}input\{a\_b\} 5\% & 1.5 $\pm$ 0.2 \\" in text
+    assert " {[}a{]} " in tables.latex_table(["Method"], [["[a]"]])

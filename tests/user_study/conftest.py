@@ -4,7 +4,7 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 from ticl.evals.jobs.names import safe_name
-from ticl.user_study.export import Plan, export
+from ticl.user_study.export import StudyOptions, export
 from ticl.user_study.serve import StudyServer
 
 # Each method paints one grey, so a test can tell from the pixels whose edit it is looking at.
@@ -34,8 +34,8 @@ def results(tmp_path):
 @pytest.fixture
 def study(results, tmp_path):
     """Six edits, one practice trial and one check per rater."""
-    plan = Plan(scenes=1, raters=3, practice=1, checks=1, title="</script><b>x")
-    return tmp_path / "study", export(results, tmp_path / "study", plan).key
+    options = StudyOptions(scenes=1, raters=3, practice=1, checks=1, title="</script><b>x")
+    return tmp_path / "study", export(results, tmp_path / "study", options).key
 
 
 @pytest.fixture

@@ -77,6 +77,34 @@ def test_intervals_and_paired_tests_match_scipy(tmp_path, raters, wilcoxon):
     assert [one["p_holm"] / one["p"] for one in ranked] == pytest.approx([3, 2, 1])
 
 
+def test_scores_biases_and_altered_raters_of_a_drawn_panel(tmp_path):
+    rng = np.random.default_rng(0)
+    quality, bias, noise = rng.uniform(2, 4, (60, 1)), rng.normal(0, 0.3, 20), rng.uniform(0.4, 0.7, 20)
+    scores = (quality + bias + noise * rng.normal(size=(60, 20))).round().clip(1, 5)
+    scores[:, :3] = rng.permuted(scores[:, :3], axis=0)  # these three answer at random
+    rows = [[f"r{rater:02}", f"s{stimulus:02}", score] for (stimulus, rater), score in np.ndenumerate(scores)]
+    write_csv(tmp_path / "votes.csv", ["rater", "stimulus", "score"], rows)
+    found = collect([tmp_path / "votes.csv"])
+    assert found["rejected"] == ["r00", "r01", "r02"]
+
+    def column(rows, name):
+        return np.array([row[name] for row in rows])
+
+    stimuli, raters = found["all"]["stimuli"], found["raters"]
+    interval = stats.ttest_1samp(scores, 0, axis=1).confidence_interval()
+    assert column(stimuli, "mos") + column(stimuli, "ci95") == pytest.approx(interval.high)
+    assert column(raters, "pearson_r") == pytest.approx(
+        stats.pearsonr(scores.T, scores.mean(axis=1), axis=1)[0]
+    )
+    # The corrected scores must be the weighted least-squares fit, and the inconsistencies its residuals.
+    design = np.hstack([np.repeat(np.eye(60), 20, axis=0), np.tile(np.eye(20), (60, 1))])
+    weights = np.tile(1 / column(raters, "inconsistency"), 60)
+    fitted = design @ np.linalg.lstsq(design * weights[:, None], scores.ravel() * weights)[0]
+    ours = column(stimuli, "corrected_mos")[:, None] + column(raters, "bias")
+    assert ours.ravel() == pytest.approx(fitted) and column(raters, "bias").mean() == pytest.approx(0)
+    assert column(raters, "inconsistency") == pytest.approx((scores - ours).std(axis=0))
+
+
 def test_honest_raters_of_a_hard_task_are_kept(tmp_path):
     simulate(tmp_path / "votes.csv", {"a": 3.5, "b": 3, "c": 2.5}, raters=40, scenes=30, noise=1)
     assert collect([tmp_path / "votes.csv"])["rejected"] == []

@@ -113,8 +113,8 @@ def test_lists_are_balanced(methods, per_group, per_rater, raters, seed):
     rng, groups = random.Random(seed), ["night"] * per_group + ["sunset"] * per_group
     per_rater = min(per_rater, len(groups))
     scenes = [[(scene, method) for method in range(methods)] for scene in range(len(groups))]
-    hands = design.deal(groups, per_rater, raters, rng)
-    lists = design.orders(scenes, hands, rng)
+    hands = design.assign_scenes(groups, per_rater, raters, rng)
+    lists = design.order_trials(scenes, hands, rng)
     for hand, order in zip(hands, lists, strict=True):
         assert sorted(order) == sorted(edit for scene in set(hand) for edit in scenes[scene])
         assert all(first[0] != second[0] for first, second in pairwise(order))

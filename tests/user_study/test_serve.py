@@ -7,7 +7,7 @@ import pytest
 
 from ticl.errors import TiclError
 from ticl.user_study.collect import collect
-from ticl.user_study.export import Plan, export
+from ticl.user_study.export import StudyOptions, export
 from ticl.user_study.serve import StudyServer
 from ticl.user_study.store import stored_votes
 
@@ -60,7 +60,7 @@ def test_bad_votes_are_refused(server, study):
 
 
 def test_the_server_will_not_mix_studies_or_share_a_port(cli, server, study, results, tmp_path):
-    export(results, tmp_path / "other", Plan(seed=1))
+    export(results, tmp_path / "other", StudyOptions(seed=1))
     with pytest.raises(TiclError, match="another study"):
         StudyServer(tmp_path / "other", port=0, votes=server.votes)
     assert "cannot listen" in cli("study", "serve", study[0], "--port", server.server_port).err

@@ -2,13 +2,14 @@
 
 import contextlib
 import json
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, echo
+from typer import Argument, Context, Option, echo
 
-from ticl.cli.app import err, new_app, out, progress_bar
-from ticl.cli.options import Force
+from ticl.cli.app import err, new_app, out
+from ticl.cli.options import Force, counting
 
 app = new_app()
 study = new_app("Run a blind user study of edits: export a form, serve it, collect the votes.")
@@ -17,6 +18,7 @@ app.add_typer(study, name="study")
 
 @study.command()
 def export(
+    context: Context,
     results: Annotated[Path, Argument(help="A job's output, or a tree with a folder per method.")],
     output: Annotated[Path, Option("-o", "--output", help="A new folder, to hand out.")] = Path("study"),
     key: Annotated[Path | None, Option(help="Where the key goes.  [default: OUTPUT.key.json]")] = None,
@@ -37,18 +39,10 @@ def export(
     """Write a blind form that works from a file, any static host or `ticl study serve`."""
     from ticl.user_study import export as exporting
 
-    plan = exporting.Plan(
-        *(scenes, trials, raters, practice, checks, size, seed, source, target),
-        question=question or exporting.QUESTION,
-        title=title,
-        code=code,
-        base_url=base_url,
-    )
-    with progress_bar() as bar:
-        task = bar.add_task("Scenes", total=None)
-        done = exporting.export(
-            results, output, plan, key, lambda count, total: bar.update(task, completed=count, total=total)
-        )
+    chosen = {field.name: context.params[field.name] for field in fields(exporting.StudyOptions)}
+    options = exporting.StudyOptions(**{name: value for name, value in chosen.items() if value is not None})
+    with counting("Scenes") as on_progress:
+        done = exporting.export(results, output, options, key, on_progress)
     for note in done.notes:
         err.print(f"note: {note}")
     edits, methods = len(done.key.stimuli), len({one.method for one in done.key.stimuli.values()})

@@ -61,13 +61,11 @@ def cached_features(
             from ticl.features.embed import embed_files
 
             chosen = pick_device(device)
-            results = embed_files(
-                [files[at] for at in missing], load_backbone(backbone, chosen, preprocessing), chosen
-            )
+            network = load_backbone(backbone, chosen, preprocessing)
+            results = embed_files([files[at] for at in missing], network, chosen)
             for done, (at, result) in enumerate(zip(missing, results, strict=True), start=1):
                 if isinstance(result, str):
-                    problems[at] = result
-                    reasons[digests[at]] = result
+                    problems[at] = reasons[digests[at]] = result
                 else:
                     cache.put(digests[at], result)
                     cache.commit()
@@ -77,9 +75,14 @@ def cached_features(
             if digest in reasons and at not in problems:
                 problems[at] = f"{files[at]}: a copy of {reasons[digest]}"
         kept = [at for at in digests if at not in problems]
-        return Features(
-            cache.get([digests[at] for at in kept]), kept, [problems[at] for at in sorted(problems)]
-        )
+        vectors = cache.get([digests[at] for at in kept])
+        return Features(vectors=vectors, kept=kept, problems=[problems[at] for at in sorted(problems)])
+
+
+def file_stamp(file: Path | str) -> str:
+    """Changes when the file is edited."""
+    status = Path(file).stat()
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 class FeatureCache:
@@ -89,8 +92,7 @@ class FeatureCache:
 
     def digest(self, file: Path) -> bytes:
         """The file's SHA-256. It is read again only if its size or times have changed."""
-        status = file.stat()
-        name, stamp = bytes(file.absolute()), f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        name, stamp = bytes(file.absolute()), file_stamp(file)
         query = "SELECT digest FROM files WHERE path = ? AND stamp = ?"
         if known := self._database.execute(query, (name, stamp)).fetchone():
             return known[0]
@@ -102,16 +104,12 @@ class FeatureCache:
         return bool(self._database.execute("SELECT 1 FROM features WHERE digest = ?", (digest,)).fetchone())
 
     def put(self, digest: bytes, vector: NDArray) -> None:
-        self._database.execute(
-            "REPLACE INTO features VALUES (?, ?)", (digest, vector.astype("<f4").tobytes())
-        )
+        packed = vector.astype("<f4").tobytes()
+        self._database.execute("REPLACE INTO features VALUES (?, ?)", (digest, packed))
 
     def get(self, digests: Sequence[bytes]) -> NDArray[np.float32]:
-        packed = bytearray()
-        for digest in digests:
-            packed += self._database.execute(
-                "SELECT vector FROM features WHERE digest = ?", (digest,)
-            ).fetchone()[0]
+        query = "SELECT vector FROM features WHERE digest = ?"
+        packed = bytearray().join(self._database.execute(query, (one,)).fetchone()[0] for one in digests)
         return np.frombuffer(packed, "<f4").reshape(len(digests), -1 if digests else 0)
 
     def commit(self) -> None:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ticl.clock import circular_gap, class_of
+from ticl.clock import class_of
 from ticl.errors import TiclError
 from ticl.features.cache import OnProgress, cached_features
 from ticl.features.datasets import Dataset, Sample
@@ -17,7 +17,7 @@ from ticl.images.read import read_photo, read_preview
 
 BRIGHT_NIGHT, NOISY, COPY, OUTLIER = "bright at night", "noisy", "copy", "outlier"
 
-_NIGHT_CENTRE, _NIGHT_REACH = 1.0, 3.0  # 22:00 to 04:00
+_NIGHT_BEGINS, _NIGHT_ENDS = 22, 4
 _BRIGHT = 100  # of 255
 _POLAR = 75  # degrees of latitude
 _LEAST_SNR = 15  # dB
@@ -45,7 +45,7 @@ class Curation:
 
 
 @dataclass(frozen=True)
-class _Look:
+class _Measures:
     brightness: float
     snr: float
     digest: bytes
@@ -63,32 +63,30 @@ def curate(
 
     The paper's ε of 10 would flag nothing: on timm's ResNet-18, neighbours are only about 5 apart.
     """
-    looks: dict[int, _Look] = {}
+    measured: dict[int, _Measures] = {}
     problems = []
     with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
-        for position, look in enumerate(pool.map(lambda file: _look(file, webcams), dataset.files)):
-            if isinstance(look, str):
-                problems.append(look)
+        for position, measures in enumerate(pool.map(lambda file: _measure(file, webcams), dataset.files)):
+            if isinstance(measures, str):
+                problems.append(measures)
             else:
-                looks[position] = look
+                measured[position] = measures
             if on_progress:
                 on_progress(position + 1, len(dataset.samples))
-    dataset = dataset.keep(looks, problems)
+    dataset = dataset.keep(measured, problems)
 
     flags = []
     originals: dict[bytes, Sample] = {}
-    for sample, look in zip(dataset.samples, looks.values(), strict=True):
+    for sample, measures in zip(dataset.samples, measured.values(), strict=True):
         polar = sample.place is not None and abs(sample.place.latitude) >= _POLAR
-        if (
-            circular_gap(sample.hours, _NIGHT_CENTRE) <= _NIGHT_REACH
-            and look.brightness >= _BRIGHT
-            and not polar
-        ):
-            flags.append(Flag(sample, BRIGHT_NIGHT, f"mean brightness {look.brightness:.0f}"))
-        elif look.snr <= _LEAST_SNR:
-            flags.append(Flag(sample, NOISY, f"SNR {look.snr:.1f} dB"))
-        elif (original := originals.setdefault(look.digest, sample)) is not sample:
-            flags.append(Flag(sample, COPY, f"the same picture as {original.file}"))
+        if not (_NIGHT_ENDS < sample.hours < _NIGHT_BEGINS or polar) and measures.brightness >= _BRIGHT:
+            flags.append(
+                Flag(sample=sample, reason=BRIGHT_NIGHT, detail=f"mean brightness {measures.brightness:.0f}")
+            )
+        elif measures.snr <= _LEAST_SNR:
+            flags.append(Flag(sample=sample, reason=NOISY, detail=f"SNR {measures.snr:.1f} dB"))
+        elif (original := originals.setdefault(measures.digest, sample)) is not sample:
+            flags.append(Flag(sample=sample, reason=COPY, detail=f"the same picture as {original.file}"))
 
     rejected = {flag.sample.file for flag in flags}
     hours = class_of(dataset.hours)
@@ -100,8 +98,11 @@ def curate(
         )
         for row in _outliers(features.vectors, radius, min_points):
             if (sample := members[features.kept[row]]).file not in rejected:
-                flags.append(Flag(sample, OUTLIER, f"unlike the other photos of {hour:02d}:00"))
-    return Curation(dataset, flags, np.flatnonzero((counts > 0) & (counts < min_points)).tolist())
+                flags.append(
+                    Flag(sample=sample, reason=OUTLIER, detail=f"unlike the other photos of {hour:02d}:00")
+                )
+    unclustered = np.flatnonzero((counts > 0) & (counts < min_points)).tolist()
+    return Curation(dataset=dataset, flags=flags, unclustered_hours=unclustered)
 
 
 def signal_to_noise(grey: NDArray) -> float:
@@ -117,7 +118,7 @@ def signal_to_noise(grey: NDArray) -> float:
     return 10 * float(np.log10(signal / noise)) if noise else np.inf
 
 
-def _look(file: Path, webcam: bool) -> _Look | str:
+def _measure(file: Path, webcam: bool) -> _Measures | str:
     try:
         # Shrinking averages noise away, so webcam frames are read whole.
         pixels = (read_photo(file) if webcam else read_preview(file, 256)).eight_bit().pixels
@@ -127,7 +128,7 @@ def _look(file: Path, webcam: bool) -> _Look | str:
         return f"{file}: {error.strerror}"
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     snr = signal_to_noise(grey) if webcam else np.inf
-    return _Look(float(grey.mean()), snr, hashlib.sha256(pixels.tobytes()).digest())
+    return _Measures(brightness=float(grey.mean()), snr=snr, digest=hashlib.sha256(pixels.tobytes()).digest())
 
 
 def _outliers(vectors: NDArray, radius: float, min_points: int) -> NDArray:

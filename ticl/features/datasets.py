@@ -1,4 +1,4 @@
-"""Photos with known local times: TOC's JSON, a CSV, or a folder with EXIF. Loads no torch."""
+"""Photos with known local times, from a CSV, a folder with EXIF, or the JSON of the paper's TOC data set."""
 
 import datetime as dt
 import functools
@@ -33,7 +33,8 @@ _OPTIONAL = {
     "group": ["camera", "scene", "album"],
 }
 
-# A year, two slashes or dashes, a month's name, or a spreadsheet's day number. 2200 alone is a time.
+# Signs of a date in a time column: a year (2200 alone is a time), two slashes or dashes, a spreadsheet's
+# day number, a dotted date, or a month's name.
 _HAS_DATE = re.compile(r"\d{4}\D+\d|[-/].+[-/]|^\d{5}|^\d+\.\d+\.\d+ +\d|[A-Za-z]{3} \d")
 
 T = TypeVar("T")
@@ -62,9 +63,7 @@ class Dataset:
 
     def __post_init__(self) -> None:
         if not self.samples:
-            reason = (
-                f"; the first of {len(self.problems)} problems: {self.problems[0]}" if self.problems else ""
-            )
+            reason = "".join(f"; the first of {len(self.problems)} problems: {p}" for p in self.problems[:1])
             raise TiclError(f"{self.source} has no usable photos{reason}")
 
     @property
@@ -77,7 +76,9 @@ class Dataset:
 
     def keep(self, positions: Iterable[int], problems: Sequence[str] = ()) -> "Dataset":
         """For example `dataset.keep(features.kept, features.problems)`, to line up with cached features."""
-        return Dataset(self.source, [self.samples[at] for at in positions], [*self.problems, *problems])
+        return replace(
+            self, samples=[self.samples[at] for at in positions], problems=[*self.problems, *problems]
+        )
 
 
 def read_dataset(source: Path, images: Path | None = None) -> Dataset:
@@ -138,7 +139,7 @@ def _collect(source: Path, entries: Iterable[T], to_sample: Callable[[T], Sample
             problems.append(str(error))
         except OSError as error:
             problems.append(f"{error.filename}: {error.strerror}")
-    return Dataset(source, list(samples.values()), problems)
+    return Dataset(source=source, samples=list(samples.values()), problems=problems)
 
 
 def _from_row(row: Row, images: Path | None) -> Sample:
@@ -151,10 +152,11 @@ def _from_row(row: Row, images: Path | None) -> Sample:
         raise row.error(f"{file.name} has no time of day")
     date = timed.date if timed else dated.date if dated else None
     place = _place(row.number("latitude", -90, 90), row.number("longitude", -180, 180))
-    sample = Sample(file, hours, date, row.parse("utc_offset", parse_offset), place, row["group"] or None)
+    offset, group = row.parse("utc_offset", parse_offset), row["group"] or None
+    sample = Sample(file=file, hours=hours, date=date, utc_offset=offset, place=place, group=group)
     if timed and timed.utc_offset:
         return replace(sample, utc_offset=timed.utc_offset)
-    if column == "local_time" and not (timed and timed.utc_offset == 0):
+    if column == "local_time" and not (timed and timed.utc_offset == 0):  # a final Z means UTC
         return sample
     try:
         return _from_utc(sample, row["timezone"])
@@ -220,7 +222,7 @@ def _read_toc(source: Path, images: Path | None) -> Dataset:
             raise TiclError(f"{source}, record {number}: {error}") from None
         # TOC's times are local already, so its `timezone` is not applied.
         file = folder / str(record["ground_path"])
-        return Sample(file, moment.hours, moment.date, moment.utc_offset, _place(latitude, longitude))
+        return Sample(file=file, place=_place(latitude, longitude), **moment._asdict())
 
     return _collect(source, enumerate(records, start=1), to_sample)
 
@@ -238,6 +240,7 @@ def _read_folder(folder: Path) -> Dataset:
             raise TiclError(f"{file} has no EXIF capture time")
         hours = taken.hour + taken.minute / 60 + taken.second / 3600
         group = file.parent.relative_to(folder).as_posix() if in_albums else taken.date().isoformat()
-        return Sample(file, hours, taken.date(), header.utc_offset, header.place, group)
+        offset, place = header.utc_offset, header.place
+        return Sample(file=file, hours=hours, date=taken.date(), utc_offset=offset, place=place, group=group)
 
     return _collect(folder, files, to_sample)

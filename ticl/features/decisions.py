@@ -23,13 +23,13 @@ _YES_OR_NO = dict.fromkeys(("yes", "y", "true", "1", "x"), True) | dict.fromkeys
 @dataclass(frozen=True, kw_only=True)
 class Decisions:
     keep: dict[Path, bool] = field(default_factory=dict)  # in the split or out of it, whatever the flags say
-    typed: dict[Path, Sample] = field(default_factory=dict)  # rows that were corrected, moved or added
+    edited: dict[Path, Sample] = field(default_factory=dict)  # rows that were corrected, moved or added
     in_test: dict[Path, bool] = field(default_factory=dict)  # the side of each of those
 
     def apply(self, curation: Curation) -> list[Sample]:
         """The photos to split."""
         accepted = {sample.file for sample in curation.accepted}
-        samples = {sample.file: sample for sample in curation.dataset.samples} | self.typed
+        samples = {sample.file: sample for sample in curation.dataset.samples} | self.edited
         return [sample for file, sample in samples.items() if self.keep.get(file, file in accepted)]
 
 
@@ -44,15 +44,15 @@ def read_decisions(folder: Path, dataset: Dataset) -> Decisions:
         return spellings.get(location := _location(file), location)
 
     written: dict[Path, tuple[str, Sample]] = {}
-    typed = set()
+    edited = set()
     for row, sample in read_samples(folder / LAST_CHECK, "side", "decision"):
         file = as_in_dataset(sample.file)
         if row["side"]:
             written[file] = row["side"], replace(sample, file=file)
         if row["decision"]:
             decisions.keep[file] = row["decision"] != "drop"
-        if row["decision"] == "typed":
-            typed.add(file)
+        if row["decision"] == "edited":
+            edited.add(file)
     if written.keys().isdisjoint(dataset.files):
         return Decisions()
 
@@ -65,12 +65,9 @@ def read_decisions(folder: Path, dataset: Dataset) -> Decisions:
                     raise row.error(f"{file.name} is in the split twice; remove one of its rows")
                 current[file] = side, replace(sample, file=file)
     for file, (side, sample) in current.items():
-        if file in typed or file not in written or _gist(side, sample) != _gist(*written[file]):
-            decisions.typed[file], decisions.in_test[file], decisions.keep[file] = (
-                sample,
-                side == "test",
-                True,
-            )
+        if file in edited or file not in written or _gist(side, sample) != _gist(*written[file]):
+            decisions.edited[file], decisions.keep[file] = sample, True
+            decisions.in_test[file] = side == "test"
     decisions.keep.update(dict.fromkeys(written.keys() - current.keys(), False))
     if (flagged := folder / "flagged.csv").exists():
         for row in read_table(flagged, {"file": [], "keep": []}, may_be_empty=True):
@@ -88,7 +85,7 @@ def write_last_check(folder: Path, split: Split, decisions: Decisions, force: bo
     def decision(file: Path) -> str | None:
         if file not in decisions.keep:
             return None
-        return "drop" if not decisions.keep[file] else "typed" if file in decisions.typed else "keep"
+        return "drop" if not decisions.keep[file] else "edited" if file in decisions.edited else "keep"
 
     rows = (
         (*cells, sides.get(sample.file), decision(sample.file))

@@ -11,21 +11,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ticl.errors import TiclError
-from ticl.features.cache import OnProgress, cached_features
+from ticl.features.cache import OnProgress, cached_features, file_stamp
 from ticl.files import OverwriteRule, atomic_path, check_version, file_sha256
 
 if TYPE_CHECKING:
     from ticl.estimation.head import Head
 
 VERSION = 1
-_SPACES = ("content", "time", "hours")
+_ARRAYS = ("content", "time", "hours")
 _NARROW = 64  # neighbours in so few dimensions are too close for half precision to rank
 
 
 @dataclass(frozen=True)
 class Index:
     files: list[str]  # absolute
-    stamps: list[str]  # how each file stood when it was embedded
+    stamps: list[str]  # each file's size and times when it was embedded
     vectors: dict[str, NDArray]  # as `embed` gives them, one row per file
     head: str | None  # its path, or None for the default one
     head_hash: str
@@ -36,12 +36,12 @@ class Index:
         arrays = {"record": np.frombuffer(json.dumps(record).encode(), np.uint8), **self.vectors}
         with atomic_path(path, force=bool(replacing)) as temporary, temporary.open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)
-            if stamp_of(str(path)) != replacing:
+            if stamp_of(path) != replacing:
                 raise TiclError(f"something else wrote {path} meanwhile; run `ticl index` again")
 
 
 @dataclass(frozen=True)
-class Update:
+class IndexUpdate:
     total: int
     added: int
     changed: int
@@ -54,7 +54,7 @@ def load_index(path: Path) -> Index:
         with np.load(path) as arrays:
             record = json.loads(arrays["record"].tobytes())
             check_version(record.pop("version"), VERSION, path)
-            return Index(vectors={space: arrays[space] for space in _SPACES}, **record)
+            return Index(vectors={space: arrays[space] for space in _ARRAYS}, **record)
     except (EOFError, IsADirectoryError, LookupError, TypeError, ValueError, zipfile.BadZipFile) as error:
         raise TiclError(f"{path} is not a whole index from `ticl index`") from error
 
@@ -65,7 +65,7 @@ def update_index(
     head: Path | None = None,
     device: str | None = None,
     on_progress: OnProgress | None = None,
-) -> Update:
+) -> IndexUpdate:
     """Add `photos`, files or folders, to the index at `path`.
 
     Photos that it already holds stay for as long as they exist, and are embedded again only if they or the
@@ -73,14 +73,12 @@ def update_index(
     """
     from ticl.images.find import find_images
 
-    old_stamp = stamp_of(str(path))
-    old = load_index(path) if path.exists() else Index([], [], {}, None, "")
+    old_stamp = stamp_of(path)
+    old = load_index(path) if old_stamp else Index(files=[], stamps=[], vectors={}, head=None, head_hash="")
     OverwriteRule(force=True).check(path)
     rows = {file: row for row, file in enumerate(old.files)}
-    named = [str(file.resolve()) for file in find_images(photos)]
-    stamps = {file: stamp for file in rows if (stamp := stamp_of(file))} | {
-        file: stamp_of(file) for file in named
-    }
+    stamps = {file: stamp for file in rows if (stamp := stamp_of(file))}
+    stamps |= {str(file.resolve()): stamp_of(file) for file in find_images(photos)}
 
     head_path = str(head.resolve()) if head else old.head
     model, head_hash = load_hashed_head(head_path)
@@ -90,16 +88,17 @@ def update_index(
     found = cached_features([*map(Path, stale)], model.backbone, model.preprocessing, device, on_progress)
     fresh = [stale[position] for position in found.kept]
     if not (files := [*kept, *fresh]):
-        raise TiclError(
-            f"no photo could be indexed: {found.problems[0] if found.problems else 'none is left'}"
-        )
+        raise TiclError(f"no photo could be indexed: {next(iter(found.problems), 'none is left')}")
 
-    parts = [{space: old.vectors[space][list(kept.values())] for space in _SPACES}] if kept else []
+    parts = [{space: old.vectors[space][list(kept.values())] for space in _ARRAYS}] if kept else []
     parts += [embed(model, found.vectors)] if fresh else []
-    vectors = {space: np.concatenate([part[space] for part in parts]) for space in _SPACES}
-    Index(files, [stamps[file] for file in files], vectors, head_path, head_hash).save(path, old_stamp)
+    vectors = {space: np.concatenate([part[space] for part in parts]) for space in _ARRAYS}
+    kept_stamps = [stamps[file] for file in files]
+    new = Index(files=files, stamps=kept_stamps, vectors=vectors, head=head_path, head_hash=head_hash)
+    new.save(path, old_stamp)
     changed = sum(file in rows for file in fresh)
-    return Update(len(files), len(fresh) - changed, changed, len(rows) - len(kept) - changed, found.problems)
+    counts = {"added": len(fresh) - changed, "changed": changed, "removed": len(rows) - len(kept) - changed}
+    return IndexUpdate(total=len(files), **counts, problems=found.problems)
 
 
 def embed(head: "Head", features: NDArray) -> dict[str, NDArray]:
@@ -125,10 +124,9 @@ def load_hashed_head(path: str | None) -> "tuple[Head, str]":
     return load_head(file), file_sha256(file)
 
 
-def stamp_of(file: str) -> str:
-    """Differs once the file is edited, and is empty once it is gone."""
+def stamp_of(file: Path | str) -> str:
+    """Empty once the file is gone."""
     try:
-        status = Path(file).stat()
+        return file_stamp(file)
     except OSError:
         return ""
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

@@ -16,7 +16,7 @@ from ticl.retrieval.index import embed
 RANKS = (1, 3, 5, 10, 20)
 # The slack keeps gaps of exactly 30 minutes or 0.01° inside, whatever the rounding.
 _NEAR_HOURS, _NEAR_DEGREES = 0.5 + 1e-9, 0.01 + 1e-9
-_CHUNK = 128
+_QUERIES_AT_ONCE = 128
 
 
 def measure_recall(
@@ -59,23 +59,26 @@ def score_retrieval(
     that photo within 0.01° (L1), and counts the queries that have a place. A photo never finds itself.
     """
     both = [*queries, *gallery]
-    files = [one.file.resolve() for one in both]
-    keys = [(other_groups and one.group_key) or file for one, file in zip(both, files, strict=True)]
+    paths = [str(one.file.resolve()) for one in both]
+    barred = [(other_groups and one.group_key) or path for one, path in zip(both, paths, strict=True)]
+    file, group = (np.unique(names, return_inverse=True)[1] for names in (paths, barred))
+    hours = np.array([one.hours for one in both])
     places = [(one.place.latitude, one.place.longitude) if one.place else (np.nan, np.nan) for one in both]
-    table = np.column_stack([_numbered(files), _numbered(keys), [one.hours for one in both], places])
-    file, key, hours, latitude, longitude = table[len(queries) :].T
+    latitude, longitude = np.transpose(places)
     unit = [side.astype(np.float32) for side in vectors or ()]
+    stored = slice(len(queries), None)
     recall, joint = [], []
-    for start in range(0, len(queries), _CHUNK):
-        own = table[: len(queries)][start : start + _CHUNK].T[..., None]
-        allowed = (own[0] != file) & (own[1] != key)
+    for chunk in np.array_split(np.arange(len(queries)), 1 + len(queries) // _QUERIES_AT_ONCE):
+        asked = chunk[:, None]  # so that each comparison is [queries, gallery]
+        allowed = (file[asked] != file[stored]) & (group[asked] != group[stored])
         if not allowed.any(axis=1).all():
             raise TiclError("there is no other photo to search among")
-        timely = allowed & (circular_gap(own[2], hours) <= _NEAR_HOURS)
-        nearby = np.abs(own[3] - latitude) + np.abs((own[4] - longitude + 180) % 360 - 180) <= _NEAR_DEGREES
-        similarity = unit[0][start : start + _CHUNK] @ unit[1].T if unit else None
+        timely = allowed & (circular_gap(hours[asked], hours[stored]) <= _NEAR_HOURS)
+        east = (longitude[asked] - longitude[stored] + 180) % 360 - 180
+        nearby = np.abs(latitude[asked] - latitude[stored]) + np.abs(east) <= _NEAR_DEGREES
+        similarity = unit[0][chunk] @ unit[1].T if unit else None
         recall.append(_found(timely, allowed, similarity))
-        joint.append(_found(timely & nearby, allowed, similarity)[~np.isnan(own[3, :, 0])])
+        joint.append(_found(timely & nearby, allowed, similarity)[~np.isnan(latitude[chunk])])
 
     def means(parts: list[NDArray]) -> dict[int, float] | None:
         found = np.concatenate(parts)
@@ -94,8 +97,3 @@ def _found(wanted: NDArray, allowed: NDArray, similarity: NDArray | None) -> NDA
     best = np.where(wanted, similarity, -np.inf).max(axis=1, keepdims=True)
     ahead = (allowed & ~wanted & (similarity >= best)).sum(axis=1, keepdims=True)  # a tie is no credit
     return (ahead < ranks) & wanted.any(axis=1, keepdims=True)
-
-
-def _numbered(values: Sequence[object]) -> list[int]:
-    numbers: dict[object, int] = {}
-    return [numbers.setdefault(value, len(numbers)) for value in values]

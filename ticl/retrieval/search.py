@@ -35,7 +35,7 @@ class Searcher:
         require("research", "faiss")
         self.path, self.device, self.index = path, device, load_index(path)
         self._rows = {file: row for row, file in enumerate(self.index.files)}
-        self._tables: dict[str, Any] = {}
+        self._faiss: dict[str, Any] = {}
 
     def like(self, photo: Path, top: int = 10, by: Literal["time", "content"] = "time") -> list[Hit]:
         """By cosine of TICL embeddings, or of CLIP's for `content`. The photo itself is not a result."""
@@ -69,11 +69,11 @@ class Searcher:
         return head
 
     def _nearest(self, space: str, query: NDArray, top: int, skip: int | None = None) -> list[Hit]:
-        if space not in self._tables:
-            self._tables[space] = _table(self.index.vectors[space])
+        if space not in self._faiss:
+            self._faiss[space] = _faiss_index(self.index.vectors[space])
         files, depth = self.index.files, top + 1
         while True:
-            [scores], [rows] = self._tables[space].search(query[None].astype("f4"), min(depth, len(files)))
+            [scores], [rows] = self._faiss[space].search(query[None].astype("f4"), min(depth, len(files)))
             found = {
                 row: score
                 for row, score in zip(rows.tolist(), scores.tolist(), strict=True)
@@ -81,25 +81,25 @@ class Searcher:
             }
             if len(found) >= top or depth >= len(files):
                 break
-            depth *= 8
+            depth *= 8  # too many of the nearest have been deleted
         if not found:
             raise TiclError(f"{self.path} lists no other photo that still exists; run `ticl index` again")
         best = list(found)[:top]
         times = map(format_clock, answer(self.index.vectors["hours"][best])[0])
-        return [Hit(Path(files[row]), found[row], time) for row, time in zip(best, times, strict=True)]
+        return [Hit(file=Path(files[row]), score=found[row], time=next(times)) for row in best]
 
 
-def _table(vectors: NDArray) -> Any:
+def _faiss_index(vectors: NDArray) -> Any:
     """Wide vectors are scanned in half precision, as memory traffic is most of a search."""
     import faiss
 
     if vectors.dtype == np.float16:
         kind = faiss.ScalarQuantizer.QT_fp16
-        table: Any = faiss.IndexScalarQuantizer(vectors.shape[1], kind, faiss.METRIC_INNER_PRODUCT)
+        index: Any = faiss.IndexScalarQuantizer(vectors.shape[1], kind, faiss.METRIC_INNER_PRODUCT)
     else:
-        table = faiss.IndexFlatIP(vectors.shape[1])
-    table.add_sa_codes(vectors.view(np.uint8))
-    return table
+        index = faiss.IndexFlatIP(vectors.shape[1])
+    index.add_sa_codes(vectors.view(np.uint8))
+    return index
 
 
 def write_sheet(hits: Sequence[Hit], path: Path, *, force: bool = False) -> None:

@@ -15,7 +15,6 @@ MONTHS = (
     *("July", "August", "September", "October", "November", "December"),
 )
 
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<mark>[,. ])\d{3}(?:(?P=mark)\d{3})*(?:(?!(?P=mark))[.,]\d+)?")
 _OFFSET = re.compile(r"(?:utc|gmt)? ?(?P<sign>[+-]?)(?P<hours>\d\d?)(?::?(?P<minutes>[0-5]\d)(?::00)?)?")
 _TIME = r"(?:(?:t|,? |_)(?P<time>\d.*?) ?(?P<offset>z|utc|gmt|(?:utc|gmt)?[+-][\d:]+)?)?"
 _YEAR_LAST = re.compile(
@@ -32,7 +31,7 @@ _UNAMBIGUOUS = [
     )
 ]
 _DOTTED_TIME = re.compile(r"\d\d?[.,](?P<fraction>\d+)")
-_SERIAL = re.compile(r"[1-6]\d{4}(?P<fraction>[.,]\d+)?")  # 1927 to 2091
+_SERIAL = re.compile(r"[1-6]\d{4}(?P<fraction>[.,]\d+)?")  # a spreadsheet's day number, for 1927 to 2091
 _SERIAL_EPOCH = dt.datetime(1899, 12, 30)
 
 
@@ -50,32 +49,19 @@ def fold(text: str) -> str:
 
 
 def parse_number(text: str, low: float = -math.inf, high: float = math.inf) -> float:
-    """Read 12.5, 12,5, 1e3 or 1,234.5. "1,234" is refused unless only one reading lies in the range."""
+    """Read 12.5, 12,5 or 1e3. "1,234" is refused where 1234 would lie in the range too."""
+    plain = fold(text)
     try:
-        readings = [float(text)]
+        number = float(plain.replace(",", "."))
     except ValueError:
-        readings = _other_readings(fold(text))
-    if not readings or not math.isfinite(readings[0]) or "_" in text:
+        number = math.nan
+    if not math.isfinite(number) or "_" in text:
         raise TiclError(f"{text!r} is not a number")
-    allowed = [value for value in readings if low <= value <= high]
-    if not allowed:
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", plain) and low <= 1000 * number <= high:
+        raise TiclError(f"{text!r} could be {number:g} or {1000 * number:g}; write it as one of those")
+    if not low <= number <= high:
         raise TiclError(f"{text!r} is outside {low:g} to {high:g}")
-    if len(allowed) > 1:
-        raise TiclError(f"{text!r} could be {allowed[0]:g} or {allowed[1]:g}; write it as one of those")
-    return allowed[0]
-
-
-def _other_readings(text: str) -> list[float]:
-    spellings = [text]
-    if grouped := _GROUPED.fullmatch(text):
-        spellings.append(text.replace(grouped["mark"], ""))
-    readings = []
-    for spelling in spellings:
-        try:
-            readings.append(float(spelling.replace(",", ".")))
-        except ValueError:
-            continue
-    return readings
+    return number
 
 
 def parse_offset(text: str) -> float:
@@ -109,7 +95,7 @@ def dots_mean_minutes(texts: Iterable[str]) -> bool:
     fractions = {match["fraction"] for text in texts if (match := _DOTTED_TIME.fullmatch(text))}
     if any(int(fraction[0]) >= 6 for fraction in fractions):
         return False
-    # No number is written 09.30 or 9:30, and 15 decimal fractions all stay below .60 once in 2,000 times.
+    # 09.30 and 9:30 are clock times. And 15 different decimal fractions would hardly all be below .60.
     return any(re.match(r"0\d\.|\d+:", text) for text in texts) or len(fractions) >= 15
 
 
@@ -153,9 +139,8 @@ def parse_moment(text: str, day_first: bool | None = None) -> Moment:
         return Moment(date)
     if re.fullmatch(r"24:00(:00)?", match["time"]):
         date += dt.timedelta(days=1)
-    return Moment(
-        date, parse_clock(match["time"]), parse_offset(match["offset"]) if match["offset"] else None
-    )
+    offset = parse_offset(match["offset"]) if match["offset"] else None
+    return Moment(date=date, hours=parse_clock(match["time"]), utc_offset=offset)
 
 
 def _day_and_month(text: str, match: re.Match[str], day_first: bool | None) -> tuple[str, str]:

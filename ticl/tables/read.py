@@ -8,26 +8,20 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ticl.clock import parse_clock
 from ticl.errors import TiclError
-from ticl.tables.cells import (
-    Moment,
-    check_dotted_time,
-    day_comes_first,
-    dots_mean_minutes,
-    fold,
-    parse_moment,
-    parse_number,
-)
+from ticl.tables import cells as parsers
+from ticl.tables.cells import Moment, fold, parse_moment, parse_number
 
 MAX_BYTES = 256 * 2**20
 _HEADER_SEARCH_ROWS = 50
-_SEPARATORS = ",;\t|"
+_SEPARATORS = ",;\t"
 _NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
-_GUARDED_FORMULA = re.compile(r"'+\s*[=+\-@]")
+_DEFUSED_FORMULA = re.compile(r"'+\s*[=+\-@]")  # as `write_csv` writes it
 _QUALTRICS_IDS = re.compile(r"""\{["']ImportId["']""")  # the last of that platform's three header rows
 
 # Each column's name in the code, with the other headings that mean it, best first.
@@ -35,55 +29,53 @@ Columns = Mapping[str, Sequence[str]]
 T = TypeVar("T")
 
 
+@dataclass(kw_only=True)
 class Table:
-    """Iterating gives the data rows. `columns` maps the names that were found to their positions."""
+    """Iterating gives the data rows."""
 
-    def __init__(self, path: Path, header: list[str], columns: dict[str, int]) -> None:
-        self.path, self.header, self.columns = path, header, columns
-        self._rows: list[tuple[int, tuple[str, ...]]] = []
-        self._habits: dict[tuple[str, Callable], Any] = {}
-
-    def __len__(self) -> int:
-        return len(self._rows)
+    path: Path
+    header: list[str]
+    columns: dict[str, int]  # the position of each wanted column that was found
+    _rows: list[tuple[int, tuple[str, ...]]] = field(default_factory=list)
+    _column_styles: dict[tuple[str, Callable], Any] = field(default_factory=dict)
 
     def __iter__(self) -> Iterator["Row"]:
-        return (Row(self, line, cells) for line, cells in self._rows)
+        return (Row(table=self, line=line, cells=cells) for line, cells in self._rows)
 
-    def habit(self, name: str, judge: Callable[[set[str]], T]) -> T:
+    def column_style(self, name: str, judge: Callable[[set[str]], T]) -> T:
         """What `judge` makes of a whole column, such as the order of day and month. It is asked once."""
-        if (name, judge) not in self._habits:
-            self._habits[name, judge] = judge({row[name] for row in self})
-        return self._habits[name, judge]
+        if (name, judge) not in self._column_styles:
+            self._column_styles[name, judge] = judge({row[name] for row in self})
+        return self._column_styles[name, judge]
 
 
+@dataclass(slots=True)
 class Row:
-    """Typed cells are None when they hold no value, and raise a `TiclError` with the line when wrong."""
+    """A parsed cell is None if it holds no value, and raises a `TiclError` with the line if it is wrong."""
 
-    __slots__ = ("cells", "line", "table")
-
-    def __init__(self, table: Table, line: int, cells: tuple[str, ...]) -> None:
-        self.table, self.line, self.cells = table, line, cells
+    table: Table
+    line: int
+    cells: tuple[str, ...]
 
     def __getitem__(self, name: str) -> str:
         """The trimmed text, with accents composed. Empty if the table lacks the column."""
-        text = self._as_written(name)
-        return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+        return unicodedata.normalize("NFC", self._as_written(name)).replace("\xa0", " ")
 
     def _as_written(self, name: str) -> str:
         index = self.table.columns.get(name, len(self.cells))
         text = self.cells[index].strip() if index < len(self.cells) else ""
-        return text[1:] if text[:1] == "'" and _GUARDED_FORMULA.match(text) else text
+        return text[1:] if text[:1] == "'" and _DEFUSED_FORMULA.match(text) else text
 
     def error(self, message: str) -> TiclError:
         return TiclError(f"{self.table.path}, line {self.line}: {message}")
 
     def parse(self, name: str, parser: Callable[[str], T]) -> T | None:
-        """For example `row.parse("time", parse_clock)`."""
+        """For example `row.parse("utc_offset", parse_offset)`."""
         text = self[name]
         if text.lower() in _NO_VALUE:
             return None
         try:
-            return parser(text if text.isascii() else unicodedata.normalize("NFKC", text))
+            return parser(unicodedata.normalize("NFKC", text))
         except TiclError as error:
             raise self.error(f"{name} {error}") from None
 
@@ -92,12 +84,14 @@ class Row:
 
     def moment(self, name: str) -> Moment | None:
         """The other dates in the column decide whether 01/02/2024 is in January or February."""
-        return self.parse(name, lambda text: parse_moment(text, self.table.habit(name, day_comes_first)))
+        return self.parse(
+            name, lambda text: parse_moment(text, self.table.column_style(name, parsers.day_comes_first))
+        )
 
     def clock(self, name: str) -> float | None:
         """Hours since midnight. The other times in the column decide whether 13.25 can be taken as 13:25."""
-        if not self.table.habit(name, dots_mean_minutes):
-            self.parse(name, check_dotted_time)
+        if not self.table.column_style(name, parsers.dots_mean_minutes):
+            self.parse(name, parsers.check_dotted_time)
         return self.parse(name, parse_clock)
 
     def path(self, name: str, root: Path | None = None) -> Path:
@@ -107,10 +101,9 @@ class Row:
             raise self.error(f"{name} {written!r} is not a file name")
         folder = self.table.path.parent if root is None else root
         portable = self[name].replace("\\", "/")
-        if portable == written and written.isascii():
-            return folder / written
-        paths = [folder / text for text in (written, portable, unicodedata.normalize("NFD", portable))]
-        return next((path for path in paths if path.exists()), paths[1])
+        spellings = dict.fromkeys((written, unicodedata.normalize("NFD", portable)))
+        found = (text for text in spellings if text != portable and (folder / text).exists())
+        return folder / next(found, portable)
 
 
 def read_text(path: Path) -> str:
@@ -163,37 +156,35 @@ def heading_key(heading: str) -> str:
 
 
 def _find_header(path: Path, text: str, required: Columns, optional: Columns) -> tuple[str, int, Table]:
-    wanted = {**required, **optional}
-    keys = {name: [heading_key(word) for word in (name, *aliases)] for name, aliases in wanted.items()}
+    """The separator and the line that give the most of the wanted columns, and a table without rows."""
+    keys = {name: [*map(heading_key, (name, *others))] for name, others in {**required, **optional}.items()}
     candidates = []
     for separator in _SEPARATORS:
         reader = csv.reader(io.StringIO(text[: 2**20]), delimiter=separator, skipinitialspace=True)
         with suppress(csv.Error):  # the wrong separator can make one endless cell
-            for cells in itertools.islice(reader, _HEADER_SEARCH_ROWS):
-                if "".join(cells).strip():
-                    headings = [heading_key(cell) for cell in cells]
-                    columns = _match(headings, keys)
-                    rank = (len(columns.keys() & required.keys()), len(columns), -reader.line_num, len(cells))
-                    candidates.append((rank, separator, reader.line_num, cells, headings, columns))
+            for cells in filter(any, itertools.islice(reader, _HEADER_SEARCH_ROWS)):
+                columns = _match(cells, keys)
+                rank = (len(columns.keys() & required.keys()), len(columns), -reader.line_num, len(cells))
+                candidates.append((rank, separator, reader.line_num, cells, columns))
     if not candidates:
         raise TiclError(f"{path} holds no table")
-    _, separator, line, cells, headings, columns = max(candidates, key=lambda candidate: candidate[0])
+    _, separator, line, cells, columns = max(candidates, key=lambda candidate: candidate[0])
     if missing := [name for name in required if name not in columns]:
         name, found = missing[0], ", ".join(" ".join(cell.split()) for cell in cells)[:200]
         others = f" (or {', '.join(required[name])})" if required[name] else ""
         raise TiclError(f"{path} has no column {name!r}{others}; line {line} has: {found}")
+    headings = [*map(heading_key, cells)]
     for index in columns.values():
         if headings.count(headings[index]) > 1:
             raise TiclError(f"{path}, line {line}: two columns are called {cells[index].strip()!r}")
-    return separator, line, Table(path, cells, columns)
+    return separator, line, Table(path=path, header=cells, columns=columns)
 
 
-def _match(headings: list[str], keys: Mapping[str, list[str]]) -> dict[str, int]:
-    columns: dict[str, int] = {}
-    # A column's own name wins over another column's alias.
-    for choices in (slice(1), slice(1, None)):
-        for name, options in keys.items():
-            for key in options[choices]:
-                if name not in columns and key in headings and headings.index(key) not in columns.values():
-                    columns[name] = headings.index(key)
+def _match(cells: list[str], keys: Mapping[str, list[str]]) -> dict[str, int]:
+    """The position of each name's best heading. A heading serves one name only."""
+    unused = {heading_key(cell): index for index, cell in reversed(list(enumerate(cells)))}
+    columns = {}
+    for name, options in keys.items():
+        if found := [key for key in options if key in unused]:
+            columns[name] = unused.pop(found[0])
     return columns

@@ -3,8 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+
+from tabulate import tabulate
 
 from ticl.files import write_text
 
@@ -15,23 +17,10 @@ _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
 _FIGURE = re.compile(r"[+-]?\d[\d.,:]*( ?%| ± [\d.]+|e[+-]\d+)?|[-–]?")
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 _HTML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+# What tabulate leaves unescaped. After a row's \\, LaTeX would read [ or * as its argument.
 _LATEX = str.maketrans(
-    {
-        **{mark: "\\" + mark for mark in "&%$#_{}"},
-        **{mark: f"{{{mark}}}" for mark in "[]*"},  # after \\ they would be read as its arguments
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "±": r"$\pm$",
-        "×": r"$\times$",
-        "↑": r"$\uparrow$",
-        "↓": r"$\downarrow$",
-        "→": r"$\rightarrow$",
-        "–": "--",
-    }
+    {"[": "{[}", "]": "{]}", "*": "{*}", "|": r"\textbar{}", "–": "--", "±": r"$\pm$", "×": r"$\times$"}
+    | {"↑": r"$\uparrow$", "↓": r"$\downarrow$", "→": r"$\rightarrow$"}
 )
 
 
@@ -39,8 +28,8 @@ def csv_text(header: Sequence[str], rows: Rows) -> str:
     """Text that a spreadsheet would run as a formula gets a leading ', which `read_table` removes."""
     buffer = io.StringIO()
     writer = csv.writer(buffer)
-    writer.writerow(map(_guard, header))
-    writer.writerows(map(_guard, row) for row in rows)
+    writer.writerow(map(_defuse_formula, header))
+    writer.writerows(map(_defuse_formula, row) for row in rows)
     return buffer.getvalue()
 
 
@@ -52,21 +41,12 @@ def write_csv(path: Path, header: Sequence[str], rows: Rows, *, force: bool = Fa
 
 def markdown_table(header: Sequence[str], rows: Rows) -> str:
     """Padded, so that it reads in a terminal too. Format numbers first; None is an empty cell."""
-    cells, numeric = _layout(header, rows)
-    cells = [[escape_markdown(cell) for cell in row] for row in cells]
-    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
-    shapes = list(zip(widths, numeric, strict=True))
-    cells.insert(1, ["-" * (width - 1) + (":" if right else "-") for width, right in shapes])
-    line = "| " + " | ".join(f"{{:{'>' if right else '<'}{width}}}" for width, right in shapes) + " |\n"
-    return "".join(line.format(*row) for row in cells)
+    return _tabulate(header, rows, "pipe", escape_markdown)
 
 
 def latex_table(header: Sequence[str], rows: Rows) -> str:
     """A `tabular` for the booktabs package."""
-    cells, numeric = _layout(header, rows)
-    top, *body = (" & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in cells)
-    opening = r"\begin{tabular}{" + "".join("r" if right else "l" for right in numeric) + "}"
-    return "\n".join([opening, r"\toprule", top, r"\midrule", *body, r"\bottomrule", "\\end{tabular}\n"])
+    return _tabulate(header, rows, "latex_booktabs", one_line).translate(_LATEX)
 
 
 def escape_markdown(text: str) -> str:
@@ -78,13 +58,14 @@ def one_line(text: str) -> str:
     return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
 
 
-def _guard(value: object) -> object:
+def _defuse_formula(value: object) -> object:
     if isinstance(value, str | Path) and _FORMULA.match(text := str(value)) and not _NUMBER.fullmatch(text):
         return "'" + text
     return value
 
 
-def _layout(header: Sequence[str], rows: Rows) -> tuple[list[list[str]], list[bool]]:
-    """All cells as text, and which columns hold figures."""
-    cells = [["" if value is None else one_line(str(value)) for value in row] for row in (header, *rows)]
-    return cells, [all(map(_FIGURE.fullmatch, column[1:])) for column in zip(*cells, strict=True)]
+def _tabulate(header: Sequence[str], rows: Rows, style: str, escape: Callable[[str], str]) -> str:
+    """Columns of figures are aligned right."""
+    top, *body = (["" if value is None else escape(str(value)) for value in row] for row in (header, *rows))
+    sides = ["right" if all(map(_FIGURE.fullmatch, column)) else "left" for column in zip(*body, strict=True)]
+    return tabulate(body, top, style, disable_numparse=True, colalign=sides) + "\n"

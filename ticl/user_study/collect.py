@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from ticl.user_study import screening
+from ticl.user_study import screening, statistics
 from ticl.user_study.merge import merge
-from ticl.user_study.statistics import Ratings, Record, by_method, by_stimulus, corrected_scores, records
+from ticl.user_study.statistics import Ratings, Results
 from ticl.user_study.study import VERSION
 
 
@@ -17,7 +17,7 @@ def collect(
     report: Path | None = None,
     *,
     force: bool = False,
-) -> Record:
+) -> Results:
     """What `ticl study collect --json` prints. `report` is a folder for tables and a plot."""
     merged = merge(paths, key_file)
     ratings = Ratings.of(merged.votes)
@@ -30,7 +30,7 @@ def collect(
             rater["code"] = merged.key.completion_code(rater["rater"])
     raters.sort(key=lambda rater: rater["rater"])
     rejected = {rater["rater"] for rater in raters if rater["reasons"]}
-    screened: Record | None = everyone
+    screened: Results | None = everyone
     if rejected:
         kept = [vote for vote in merged.votes if vote.rater not in rejected]
         screened = _analyse(Ratings.of(kept))[0] if kept else None
@@ -53,15 +53,15 @@ def collect(
     return results
 
 
-def _analyse(ratings: Ratings) -> tuple[Record, list[Record]]:
+def _analyse(ratings: Ratings) -> tuple[Results, list[Results]]:
     """The results, and each rater's bias and inconsistency."""
-    mos, error, bias, inconsistency = corrected_scores(ratings)
-    stimuli = by_stimulus(ratings, mos, error)
-    stimuli.sort(key=lambda record: (record["group"], record["method"], record["stimulus"]))
-    methods, comparisons = by_method(ratings)
-    results: Record = {"votes": len(ratings.score), "raters": len(ratings.raters)}
+    mos, error, bias, inconsistency = statistics.corrected_scores(ratings)
+    stimuli = statistics.by_stimulus(ratings, mos, error)
+    stimuli.sort(key=lambda row: (row["group"], row["method"], row["stimulus"]))
+    methods, comparisons = statistics.by_method(ratings)
+    results: Results = {"votes": len(ratings.score), "raters": len(ratings.raters)}
     for name in ("mos", "sd", "se", "ci95"):
-        known = [record[name] for record in stimuli if record[name] is not None]
+        known = [row[name] for row in stimuli if row[name] is not None]
         results[f"mean_{name}"] = fmean(known) if known else None
     results |= {"methods": methods, "comparisons": comparisons, "stimuli": stimuli}
-    return results, records({"bias": bias, "inconsistency": inconsistency})
+    return results, statistics.results_by_row({"bias": bias, "inconsistency": inconsistency})

@@ -1,22 +1,25 @@
 """Who sees what, and in which order."""
 
+import itertools
 import random
 from collections import Counter
 from collections.abc import Sequence
 
 
-def deal(groups: Sequence[str], per_rater: int, raters: int, rng: random.Random) -> list[list[int]]:
+def assign_scenes(groups: Sequence[str], per_rater: int, raters: int, rng: random.Random) -> list[list[int]]:
     """Scene numbers for each rater, mixing the groups evenly. The first few raters cover all scenes."""
     sizes, seen = Counter(groups), Counter[str]()
-    places = {}
+    places = {}  # each group is spread evenly from 0 to 1, so sorting by place interleaves the groups
     for scene in rng.sample(range(len(groups)), len(groups)):
         places[scene] = (seen[groups[scene]] + 0.5) / sizes[groups[scene]], groups[scene]
         seen[groups[scene]] += 1
-    deck = sorted(places, key=places.__getitem__)
-    return [[deck[(rater * per_rater + k) % len(deck)] for k in range(per_rater)] for rater in range(raters)]
+    queue = itertools.cycle(sorted(places, key=places.__getitem__))
+    return [list(itertools.islice(queue, per_rater)) for _ in range(raters)]
 
 
-def orders(scenes: Sequence[Sequence[str]], hands: list[list[int]], rng: random.Random) -> list[list[str]]:
+def order_trials(
+    scenes: Sequence[Sequence[str]], scenes_by_rater: list[list[int]], rng: random.Random
+) -> list[list[str]]:
     """Each rater sees every edit of their scenes, one edit per scene in each round.
 
     A scene's edits rotate from one of its raters to the next (a Latin square), so each method is met first
@@ -25,14 +28,14 @@ def orders(scenes: Sequence[Sequence[str]], hands: list[list[int]], rng: random.
     shuffled = [rng.sample(edits, len(edits)) for edits in scenes]
     turns = Counter[int]()
     lists = []
-    for hand in hands:
+    for own in scenes_by_rater:
         shown: list[tuple[int, str]] = []
-        for round_ in range(max(len(scenes[scene]) for scene in hand)):
-            due = [scene for scene in rng.sample(hand, len(hand)) if round_ < len(scenes[scene])]
+        for round_ in range(max(len(scenes[scene]) for scene in own)):
+            due = [scene for scene in rng.sample(own, len(own)) if round_ < len(scenes[scene])]
             if shown and due[0] == shown[-1][0]:
                 due.append(due.pop(0))
             shown += [(scene, shuffled[scene][(turns[scene] + round_) % len(scenes[scene])]) for scene in due]
-        turns.update(hand)
+        turns.update(own)
         lists.append([edit for _, edit in shown])
     return lists
 

@@ -19,15 +19,15 @@ from ticl.files import file_sha256, scratch_folder, write_text
 from ticl.sun import parse_target
 from ticl.tables import write_csv
 from ticl.user_study import design, pictures
-from ticl.user_study.study import FORM_FILE, SCALE, VERSION, Key, Stimulus, check_private, key_path
-from ticl.user_study.tree import Scene, find_scenes
+from ticl.user_study.study import FORM_FILE, SCALE, VERSION, Stimulus, StudyKey, check_private, key_path
+from ticl.user_study.tree import StudyScene, find_scenes
 
 QUESTION = "How convincingly does the edit show the same scene at {target}?"
 _CHECK_SCORES = (2, 5, 1, 4)
 
 
-@dataclass(frozen=True)
-class Plan:
+@dataclass(frozen=True, kw_only=True)
+class StudyOptions:
     scenes: int = 20  # drawn from each group
     trials: int = 100  # the most that one rater is given
     raters: int = 30
@@ -44,98 +44,107 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Exported:
-    key: Key
+class ExportedStudy:
+    key: StudyKey
     key_path: Path
     notes: list[str]
 
 
 @dataclass
 class _Trials:
-    """Each trial's id names its edited picture. Ids hash files that raters never get, so they say nothing."""
+    """Collects the trials and their pictures. An id is a hash of a private file, so it betrays no method."""
 
-    plan: Plan
+    options: StudyOptions
     shown: dict[str, dict[str, str]] = field(default_factory=dict)
     files: dict[Path, dict[str, Path | int]] = field(default_factory=lambda: defaultdict(dict))
     source_ids: dict[Path, str] = field(default_factory=dict)
 
-    def add(self, scene: Scene, edit: Path | int, *role: str) -> str:
+    def add(self, scene: StudyScene, edit: Path | int, *role: str) -> str:
         """`edit` is a file, or the score that an attention check asks for."""
         if scene.source not in self.source_ids:
             self.source_ids[scene.source] = self._id(scene.source, scene.group, scene.name)
         blind = self._id(edit if isinstance(edit, Path) else scene.source, scene.group, scene.name, *role)
-        target = parse_target(self.plan.target) if self.plan.target else scene.target
+        target = parse_target(self.options.target) if self.options.target else scene.target
         when = target.label if target else "another time of day"
-        question = self.plan.question.replace("{target}", when)
+        question = self.options.question.replace("{target}", when)
         self.shown[blind] = {"source": self.source_ids[scene.source], "question": question, "when": when}
         self.files[scene.source][blind] = edit
         return blind
 
     def _id(self, file: Path, *role: str) -> str:
-        return _digest([file_sha256(file), self.plan.seed, *role])
+        return _digest([file_sha256(file), self.options.seed, *role])
 
 
 def export(
     results: Path,
     folder: Path,
-    plan: Plan | None = None,
+    options: StudyOptions | None = None,
     key_file: Path | None = None,
     on_progress: Callable[[int, int], None] | None = None,
-) -> Exported:
+) -> ExportedStudy:
     """Write `folder`, which can be handed out, and the key beside it. The same inputs give the same study."""
-    plan, key_file = plan or Plan(), key_file or key_path(folder)
+    options, key_file = options or StudyOptions(), key_file or key_path(folder)
     _check_destination(folder, key_file)
-    found, notes = find_scenes(results, plan.source)
-    rng = random.Random(plan.seed)
-    scenes, spare = _choose(found, plan.scenes, rng)
+    found, notes = find_scenes(results, options.source)
+    rng = random.Random(options.seed)
+    scenes, spare = _choose(found, options.scenes, rng)
     if spare:
         notes.append(f"drew {len(scenes)} of {len(found)} scenes; --scenes takes more from each group")
     methods = max(len(scene.edits) for scene in scenes)
-    if plan.trials < methods:
+    if options.trials < methods:
         raise TiclError(f"--trials must be at least {methods}, as raters see every method's edit of a scene")
 
-    trials, stimuli, edits = _Trials(plan), {}, []
+    trials, stimuli, edits = _Trials(options), {}, []
     for scene in scenes:
         edits.append([trials.add(scene, file, "edit", method) for method, file in scene.edits.items()])
         for blind, method in zip(edits[-1], scene.edits, strict=True):
             name = "/".join(filter(None, (scene.group, method, scene.name)))
-            stimuli[blind] = Stimulus(name, method, scene.group, scene.name)
-    extra = [(spare or scenes)[n % len(spare or scenes)] for n in range(plan.practice + plan.checks)]
+            stimuli[blind] = Stimulus(name=name, method=method, group=scene.group, scene=scene.name)
+    extra = [(spare or scenes)[n % len(spare or scenes)] for n in range(options.practice + options.checks)]
     practice, checks = [], {}
-    for n, scene in enumerate(extra[: plan.practice]):
+    for n, scene in enumerate(extra[: options.practice]):
         files = list(scene.edits.values())  # spread over the methods, to show the range of quality
-        practice.append(trials.add(scene, files[n * len(files) // plan.practice], f"practice {n}"))
-    for n, scene in enumerate(extra[plan.practice :]):
+        practice.append(trials.add(scene, files[n * len(files) // options.practice], f"practice {n}"))
+    for n, scene in enumerate(extra[options.practice :]):
         score = _CHECK_SCORES[n % len(_CHECK_SCORES)]
         checks[trials.add(scene, score, f"check {n}")] = score
 
-    per_rater = min(len(scenes), plan.trials // methods)
-    if per_rater * plan.raters < len(scenes):
+    per_rater = min(len(scenes), options.trials // methods)
+    if per_rater * options.raters < len(scenes):
         raise TiclError(
-            f"{plan.raters} raters with {plan.trials} trials each cannot cover {len(scenes)} scenes; "
+            f"{options.raters} raters with {options.trials} trials each cannot cover {len(scenes)} scenes; "
             "raise --raters or --trials, or lower --scenes"
         )
-    lists = design.orders(edits, design.deal([s.group for s in scenes], per_rater, plan.raters, rng), rng)
+    assigned = design.assign_scenes([scene.group for scene in scenes], per_rater, options.raters, rng)
+    lists = design.order_trials(edits, assigned, rng)
     form: dict[str, Any] = {
         "version": VERSION,
-        "title": plan.title,
+        "title": options.title,
         "scale": SCALE,
-        "code": plan.code,
+        "code": options.code,
         "trials": dict(sorted(trials.shown.items())),
         "practice": practice,
         "lists": [design.with_checks(one, list(checks), rng) for one in lists],
     }
-    form["study"] = _digest([form, plan.size])
-    key = Key(form["study"], stimuli, checks, practice, min(map(len, lists)), plan.code)
+    form["study"] = _digest([form, options.size])
+    key = StudyKey(
+        study=form["study"],
+        stimuli=stimuli,
+        checks=checks,
+        practice=practice,
+        trials=min(map(len, lists)),
+        code=options.code,
+    )
 
     with scratch_folder(folder.resolve().parent) as scratch:
         draft = scratch / "study"
         _write_pictures(trials, draft / "images", on_progress)
-        _write_pages(form, draft, plan.base_url)
+        _write_pages(form, draft, options.base_url)
         _check_destination(folder, key_file)  # again, as the pictures took a while
-        write_text(key_file, json.dumps({"version": VERSION, **asdict(key), "plan": asdict(plan)}, indent=1))
+        stored = {"version": VERSION, **asdict(key), "plan": asdict(options)}
+        write_text(key_file, json.dumps(stored, indent=1))
         shutil.copytree(draft, folder, copy_function=shutil.move, dirs_exist_ok=True)
-    return Exported(key, key_file, notes)
+    return ExportedStudy(key=key, key_path=key_file, notes=notes)
 
 
 def _check_destination(folder: Path, key_file: Path) -> None:
@@ -146,11 +155,11 @@ def _check_destination(folder: Path, key_file: Path) -> None:
         raise TiclError(f"{key_file} exists, and votes cannot be read without their key; choose another name")
 
 
-def _choose(scenes: list[Scene], per_group: int, rng: random.Random) -> tuple[list[Scene], list[Scene]]:
+def _choose(scenes: list[StudyScene], per_group: int, rng: random.Random) -> tuple[list[StudyScene], ...]:
     """The drawn scenes, and the rest in random order."""
     ranks = {name: rng.random() for name in sorted({scene.name for scene in scenes})}
-    chosen: dict[str, list[Scene]] = {scene.group: [] for scene in scenes}
-    spare: list[Scene] = []
+    chosen: dict[str, list[StudyScene]] = {scene.group: [] for scene in scenes}
+    spare: list[StudyScene] = []
     for scene in sorted(scenes, key=lambda scene: ranks[scene.name]):  # groups get the same pictures
         (chosen[scene.group] if len(chosen[scene.group]) < per_group else spare).append(scene)
     return [scene for group in chosen.values() for scene in group], spare
@@ -163,11 +172,11 @@ def _digest(content: object) -> str:
 
 def _write_pictures(trials: _Trials, folder: Path, on_progress: Callable[[int, int], None] | None) -> None:
     def write(path: Path) -> None:
-        source = pictures.load(path, trials.plan.size)
+        source = pictures.load(path, trials.options.size)
         pictures.save(source, folder / f"{trials.source_ids[path]}.jpg")
-        for blind, edit in sorted(trials.files[path].items()):  # or the files' times would group the methods
+        for blind, edit in sorted(trials.files[path].items()):  # by id, or file times would betray methods
             if isinstance(edit, Path):
-                picture = pictures.load(edit, trials.plan.size, like=source)
+                picture = pictures.load(edit, trials.options.size, source=source)
             else:
                 picture = pictures.attention_check(source, edit)
             pictures.save(picture, folder / f"{blind}.jpg")

@@ -9,8 +9,8 @@ from ticl.errors import TiclError
 from ticl.user_study.store import stored_votes
 from ticl.user_study.study import (
     FORM_FILE,
-    Key,
     Stimulus,
+    StudyKey,
     database_path,
     is_study,
     key_path,
@@ -24,17 +24,17 @@ _PAGES_AND_PICTURES = (".html", ".jpg", ".png")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Merged:
+class MergedVotes:
     votes: list[Vote]  # on edits, each with its `Stimulus`
     checks: list[Vote]  # on attention checks, by blind id
     corrections: int
     duplicates: int
-    key: Key | None
+    key: StudyKey | None
     files: list[Path]  # everything that was read
     notes: list[str]
 
 
-def merge(paths: Sequence[Path], key_file: Path | None = None) -> Merged:
+def merge(paths: Sequence[Path], key_file: Path | None = None) -> MergedVotes:
     """`paths` are study folders, or databases, response files and vote tables, or folders of those."""
     notes: list[str] = []
     files, strays, keys = _expand(paths, notes)
@@ -60,10 +60,8 @@ def merge(paths: Sequence[Path], key_file: Path | None = None) -> Merged:
     kept, corrections = _latest(arrived, notes)
     votes = [vote for vote in kept if isinstance(vote.stimulus, Stimulus)]
     if not votes:
-        raise TiclError(
-            f"no votes yet in {', '.join(map(str, paths))}" + "".join(f"; {n}" for n in notes[:1])
-        )
-    return Merged(
+        raise TiclError("; ".join([f"no votes yet in {', '.join(map(str, paths))}", *notes[:1]]))
+    return MergedVotes(
         votes=votes,
         checks=[vote for vote in kept if isinstance(vote.stimulus, str)],
         corrections=corrections,
@@ -129,7 +127,7 @@ def _expand(paths: Sequence[Path], notes: list[str]) -> tuple[list[Path], list[P
     return list(files.values()), strays, keys or list(filter(Path.exists, beside))
 
 
-def _read(file: Path, key: Key | None, spellings: Spellings, notes: list[str]) -> Iterable[Vote]:
+def _read(file: Path, key: StudyKey | None, spellings: Spellings, notes: list[str]) -> Iterable[Vote]:
     if file.suffix.lower() == ".json":
         study, votes = parse_response(read_document(file), file)
     elif file.suffix.lower() in (".sqlite", ".db"):
@@ -143,7 +141,7 @@ def _read(file: Path, key: Key | None, spellings: Spellings, notes: list[str]) -
     return votes
 
 
-def _decoded(votes: Iterable[Vote], key: Key | None, file: Path) -> Iterator[Vote]:
+def _decoded(votes: Iterable[Vote], key: StudyKey | None, file: Path) -> Iterator[Vote]:
     """Without practice votes, and with blind ids replaced by what they stand for."""
     if key is None:
         yield from votes

@@ -7,11 +7,11 @@ from PIL import Image, ImageDraw, ImageFont
 from ticl.images.read import read_preview
 
 
-def load(path: Path, longest_side: int, like: Image.Image | None = None) -> Image.Image:
-    """At the size of `like` if it has that shape, as a method's own resolution would give it away."""
+def load(path: Path, longest_side: int, source: Image.Image | None = None) -> Image.Image:
+    """An edit gets its `source`'s size if it has that shape, since a resolution can betray a method."""
     picture = Image.fromarray(read_preview(path, longest_side).opaque().pixels)
-    if like is not None and abs(picture.width * like.height / (picture.height * like.width) - 1) < 0.03:
-        return picture.resize(like.size, Image.Resampling.LANCZOS)
+    if source is not None and abs(picture.width * source.height / (picture.height * source.width) - 1) < 0.03:
+        return picture.resize(source.size, Image.Resampling.LANCZOS)
     return picture
 
 

@@ -9,13 +9,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ticl.files import atomic_path
-from ticl.user_study.statistics import Record
+from ticl.user_study.statistics import Results
 from ticl.user_study.study import SCALE
 
 _MOST_GROUPS = 12  # more would not be legible
 
 
-def plot_scores(results: Record, path: Path, force: bool) -> None:
+def plot_scores(results: Results, path: Path, force: bool) -> None:
     """A panel of methods per group, or all stimuli in order if the votes name no method."""
     series = [("All raters", results["all"], "#9aa0a6" if results["rejected"] else "#1f5fbf")]
     if results["rejected"] and results["screened"]:
@@ -27,7 +27,7 @@ def plot_scores(results: Record, path: Path, force: bool) -> None:
             figure.savefig(temporary, dpi=150)
 
 
-def _methods(series: list[tuple[str, Record, str]]) -> Figure:
+def _methods(series: list[tuple[str, Results, str]]) -> Figure:
     everyone = series[0][1]["methods"]
     methods, groups = (sorted({one[name] for one in everyone}) for name in ("method", "group"))
     groups = groups[:_MOST_GROUPS]
@@ -49,7 +49,7 @@ def _methods(series: list[tuple[str, Record, str]]) -> Figure:
     return figure
 
 
-def _stimuli(series: list[tuple[str, Record, str]]) -> Figure:
+def _stimuli(series: list[tuple[str, Results, str]]) -> Figure:
     figure = Figure(figsize=(9, 4.5), layout="constrained")
     axes = figure.add_subplot(ylim=(0.9, 5.1), xlabel="Stimuli, from the lowest MOS to the highest")
     ranked = sorted(series[0][1]["stimuli"], key=lambda one: one["mos"])
@@ -62,8 +62,8 @@ def _stimuli(series: list[tuple[str, Record, str]]) -> Figure:
     return figure
 
 
-def _columns(records: list[Record]) -> tuple[np.ndarray, np.ndarray]:
-    return np.array([one["mos"] for one in records]), np.array([one["ci95"] or 0 for one in records])
+def _columns(rows: list[Results]) -> tuple[np.ndarray, np.ndarray]:
+    return np.array([one["mos"] for one in rows]), np.array([one["ci95"] or 0 for one in rows])
 
 
 def _scale(axis: Any, gap: str) -> None:

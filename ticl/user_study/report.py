@@ -6,8 +6,8 @@ from pathlib import Path
 from ticl.errors import require
 from ticl.files import OverwriteRule, write_text
 from ticl.tables import latex_table, markdown_table, write_csv
-from ticl.user_study.merge import Merged
-from ticl.user_study.statistics import Record
+from ticl.user_study.merge import MergedVotes
+from ticl.user_study.statistics import Results
 from ticl.user_study.study import Stimulus, check_private
 
 _FILES = (
@@ -16,7 +16,7 @@ _FILES = (
 )
 
 
-def summary(results: Record) -> str:
+def summary(results: Results) -> str:
     """Markdown: the table with and without screening, the paired tests, and who was rejected."""
     everyone, screened, rejected = results["all"], results["screened"], results["rejected"]
     parts = [
@@ -59,7 +59,7 @@ def summary(results: Record) -> str:
     return "\n".join(parts)
 
 
-def write_report(results: Record, merged: Merged, folder: Path, force: bool) -> None:
+def write_report(results: Results, merged: MergedVotes, folder: Path, force: bool) -> None:
     """The paper's table and the plot show screened raters, if any are left."""
     require("research", "matplotlib")
     from ticl.user_study.plot import plot_scores
@@ -76,10 +76,9 @@ def write_report(results: Record, merged: Merged, folder: Path, force: bool) -> 
     panels = {name: results[name] for name in ("screened", "all") if results[name]}
     for kind in ("methods", "comparisons", "stimuli"):
         found = [{"panel": name, **one} for name, panel in panels.items() for one in panel[kind]]
-        _write_records(folder / f"{kind}.csv", found, force)
-    _write_records(
-        folder / "raters.csv", [r | {"reasons": "; ".join(r["reasons"])} for r in results["raters"]], force
-    )
+        _write_rows(folder / f"{kind}.csv", found, force)
+    raters = [rater | {"reasons": "; ".join(rater["reasons"])} for rater in results["raters"]]
+    _write_rows(folder / "raters.csv", raters, force)
     votes = (
         [rater, one.name, one.method, one.group, one.scene, f"{score:g}", milliseconds]
         for rater, one, score, milliseconds, _ in merged.votes
@@ -90,13 +89,13 @@ def write_report(results: Record, merged: Merged, folder: Path, force: bool) -> 
     plot_scores(results, folder / "mos.png", force)
 
 
-def _write_records(path: Path, records: list[Record], force: bool) -> None:
+def _write_rows(path: Path, rows: list[Results], force: bool) -> None:
     """Also when there are none, so that no table of an earlier report is left standing."""
-    header = list(records[0]) if records else ["panel"]
-    write_csv(path, header, (list(record.values()) for record in records), force=force)
+    header = list(rows[0]) if rows else ["panel"]
+    write_csv(path, header, (list(row.values()) for row in rows), force=force)
 
 
-def _table(panel: Record) -> tuple[list[str], list[list[str]]]:
+def _table(panel: Results) -> tuple[list[str], list[list[str]]]:
     """Methods down and groups across, as in the paper. Votes that name no method get a row per stimulus."""
     if not panel["methods"]:
         rows = [[one["stimulus"], one["n"], _score(one), _figure(one["sd"])] for one in panel["stimuli"]]
@@ -107,13 +106,13 @@ def _table(panel: Record) -> tuple[list[str], list[list[str]]]:
     return ["Method", *(f"{group or 'MOS'} ↑" for group in groups)], rows
 
 
-def _means(panel: Record) -> str:
+def _means(panel: Results) -> str:
     mos, sd, se = (_figure(panel[f"mean_{name}"], 4) for name in ("mos", "sd", "se"))
     return f"Mean over stimuli: MOS {mos}, SD {sd}, standard error {se}.\n"
 
 
-def _score(record: Record) -> str:
-    return _figure(record["mos"]) + ("" if record["ci95"] is None else f" ± {record['ci95']:.2f}")
+def _score(row: Results) -> str:
+    return _figure(row["mos"]) + ("" if row["ci95"] is None else f" ± {row['ci95']:.2f}")
 
 
 def _figure(value: float | None, digits: int = 2) -> str:

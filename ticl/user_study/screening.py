@@ -5,10 +5,10 @@ from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr
+from scipy.stats import norm
 
-from ticl.user_study.merge import Merged
-from ticl.user_study.statistics import Ratings, Record, means, ratio, records
+from ticl.user_study.merge import MergedVotes
+from ticl.user_study.statistics import Ratings, Results, means, ratio, results_by_row
 
 _ENOUGH_VOTES = 10
 _FASTEST_MILLISECONDS = 400
@@ -27,21 +27,21 @@ def rule(min_correlation: float | None) -> str:
     )
 
 
-def screen(merged: Merged, ratings: Ratings, min_correlation: float | None = None) -> list[Record]:
-    """A record per rater. `reasons` is empty for those who are kept."""
+def screen(merged: MergedVotes, ratings: Ratings, min_correlation: float | None = None) -> list[Results]:
+    """Results for each rater. `reasons` is empty for those who are kept."""
     rater, stimulus, score = ratings.rater, ratings.stimulus, ratings.score
     counts = np.bincount(rater)
     others = ratio(np.bincount(stimulus, score)[stimulus] - score, np.bincount(stimulus)[stimulus] - 1)
-    shared = ~np.isnan(others)
+    shared = ~np.isnan(others)  # `others` is, for each vote, the other raters' mean score of its stimulus
     agreement = _correlations(rater[shared], score[shared], others[shared], len(counts))
     pearson = _correlations(rater, score, means(stimulus, score)[stimulus], len(counts))
     overlap = np.bincount(rater[shared], minlength=len(counts))
     judged = (overlap >= _ENOUGH_VOTES) & ~np.isnan(agreement)
     typical = float(np.median(agreement[judged])) if judged.sum() >= 3 else 0.0
     if min_correlation is None:
-        # Fisher's z. A fixed bar such as 0.75 would reject most honest raters of a hard task.
+        # Compared with the median rater by Fisher's z: a fixed bar rejects honest raters of a hard task.
         gap = np.arctanh(np.clip(typical, 0, 0.999)) - np.arctanh(np.clip(agreement, -0.999, 0.999))
-        beyond_chance = ndtr(-gap * np.sqrt(np.maximum(overlap - 3, 0))) < _FALSE_ALARMS / len(counts)
+        beyond_chance = norm.sf(gap * np.sqrt(np.maximum(overlap - 3, 0))) < _FALSE_ALARMS / len(counts)
         disagrees = judged & (typical > 0) & (agreement < typical / 2) & beyond_chance
     else:
         disagrees = pearson < min_correlation
@@ -57,9 +57,9 @@ def screen(merged: Merged, ratings: Ratings, min_correlation: float | None = Non
         if vote.milliseconds is not None:
             times[vote.rater].append(vote.milliseconds)
 
-    figures = records({"votes": counts, "mean": mean, "pearson_r": pearson, "agreement": agreement})
+    figures = results_by_row({"votes": counts, "mean": mean, "pearson_r": pearson, "agreement": agreement})
     raters = []
-    for n, (name, record) in enumerate(zip(ratings.raters, figures, strict=True)):
+    for n, (name, row) in enumerate(zip(ratings.raters, figures, strict=True)):
         pace = median(times[name]) if times[name] else None
         reasons = []
         if any(failed[name]):
@@ -73,7 +73,7 @@ def screen(merged: Merged, ratings: Ratings, min_correlation: float | None = Non
                 reasons.append(f"correlation {agreement[n]:.2f} with the others; the median is {typical:.2f}")
             elif disagrees[n]:
                 reasons.append(f"correlation {pearson[n]:.2f} with the MOS")
-        raters.append({"rater": name, **record, "milliseconds": pace, "reasons": reasons})
+        raters.append({"rater": name, **row, "milliseconds": pace, "reasons": reasons})
     return raters
 
 

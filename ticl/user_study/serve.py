@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ticl.errors import TiclError
-from ticl.user_study.store import Store
+from ticl.user_study.store import VoteStore
 from ticl.user_study.study import FORM_FILE, check_private, database_path, is_study, read_document
 from ticl.user_study.votes import parse_rater, parse_response
 
@@ -24,7 +24,7 @@ class StudyServer(ThreadingHTTPServer):
     """Call `serve_forever`. Without a `host`, only this computer can reach it. It never reads the key."""
 
     request_queue_size = 128
-    store: Store | None = None
+    store: VoteStore | None = None
 
     def __init__(
         self, folder: Path, host: str | None = None, port: int = 8000, votes: Path | None = None
@@ -37,14 +37,13 @@ class StudyServer(ThreadingHTTPServer):
         if not {"study", "trials", "lists"} <= self.form.keys():
             raise TiclError(f"{folder / FORM_FILE} is not a study's form")
         self.address_family = socket.AF_INET6 if ":" in (host or "") else socket.AF_INET
+        address = host or "127.0.0.1"
         try:
-            super().__init__((host or "127.0.0.1", port), _Handler)
+            super().__init__((address, port), _Handler)
         except OSError as error:
-            raise TiclError(
-                f"cannot listen on {host or '127.0.0.1'}, port {port}: {error.strerror}"
-            ) from error
+            raise TiclError(f"cannot listen on {address}, port {port}: {error.strerror}") from error
         try:
-            self.store = Store(self.votes, self.form["study"])
+            self.store = VoteStore(self.votes, self.form["study"])
         except TiclError:
             self.server_close()
             raise

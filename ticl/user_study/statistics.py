@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr, ndtri, stdtr, stdtrit
+from scipy import stats
 
 from ticl.errors import TiclError
 from ticl.user_study.study import Stimulus
@@ -16,7 +16,7 @@ from ticl.user_study.votes import Vote
 
 MAX_METHODS = 200  # per group; every pair of them is tested
 
-Record = dict[str, Any]
+Results = dict[str, Any]  # named results, as they go into JSON
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,8 @@ class Ratings:
         stimuli: dict[Any, int] = {}
         rater = np.array([raters.setdefault(vote.rater, len(raters)) for vote in votes], np.intp)
         stimulus = np.array([stimuli.setdefault(vote.stimulus, len(stimuli)) for vote in votes], np.intp)
-        return cls(list(raters), list(stimuli), rater, stimulus, np.array([v.score for v in votes], float))
+        score = np.array([vote.score for vote in votes], float)
+        return cls(raters=list(raters), stimuli=list(stimuli), rater=rater, stimulus=stimulus, score=score)
 
 
 def means(index: NDArray, values: NDArray) -> NDArray:
@@ -52,7 +53,10 @@ def _variances(index: NDArray, values: NDArray) -> NDArray:
 
 
 def corrected_scores(ratings: Ratings) -> tuple[NDArray, NDArray, NDArray, NDArray]:
-    """Alternating projection: MOS and its standard error per stimulus, bias and inconsistency per rater."""
+    """MOS and its standard error per stimulus, then bias and inconsistency per rater.
+
+    A vote is modelled as MOS + bias + noise. The two are estimated in turn, trusting noisy raters less.
+    """
     rater, stimulus, score = ratings.rater, ratings.stimulus, ratings.score
     mos = means(stimulus, score)
     bias = means(rater, score - mos[stimulus])
@@ -70,7 +74,7 @@ def corrected_scores(ratings: Ratings) -> tuple[NDArray, NDArray, NDArray, NDArr
     return mos + bias.mean(), error, bias - bias.mean(), np.sqrt(variances)
 
 
-def by_stimulus(ratings: Ratings, corrected_mos: NDArray, corrected_se: NDArray) -> list[Record]:
+def by_stimulus(ratings: Ratings, corrected_mos: NDArray, corrected_se: NDArray) -> list[Results]:
     n = np.bincount(ratings.stimulus)
     sd = np.sqrt(ratio(n * _variances(ratings.stimulus, ratings.score), n - 1))
     se = sd / np.sqrt(n)
@@ -79,27 +83,25 @@ def by_stimulus(ratings: Ratings, corrected_mos: NDArray, corrected_se: NDArray)
         "mos": means(ratings.stimulus, ratings.score),
         "sd": sd,
         "se": se,
-        "ci95": stdtrit(n - 1, 0.975) * se,
-        "ci95_normal": ndtri(0.975) * se,
+        "ci95": stats.t.ppf(0.975, n - 1) * se,
+        "ci95_normal": stats.norm.ppf(0.975) * se,
         "corrected_mos": corrected_mos,
         "corrected_se": np.where(n > 1, corrected_se, np.nan),
     }
     return [
         {"stimulus": one.name, "method": one.method, "group": one.group, **figures}
-        for one, figures in zip(ratings.stimuli, records(columns), strict=True)
+        for one, figures in zip(ratings.stimuli, results_by_row(columns), strict=True)
     ]
 
 
-def records(columns: dict[str, Any]) -> list[Record]:
+def results_by_row(columns: dict[str, NDArray]) -> list[Results]:
     """Rows of plain numbers, with None for what is undefined."""
-    lists = [
-        [None if value != value else value for value in np.asarray(c).tolist()] for c in columns.values()
-    ]
+    lists = [np.where(np.isnan(column), None, column).tolist() for column in columns.values()]
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
-def by_method(ratings: Ratings) -> tuple[list[Record], list[Record]]:
-    """A record per method and group, and one per pair of methods within a group."""
+def by_method(ratings: Ratings) -> tuple[list[Results], list[Results]]:
+    """Results for each method and group, and for each pair of methods within a group."""
     cells: dict[tuple[str, str], int] = {}
     scenes: dict[str, int] = {}
     cell = np.array([cells.setdefault((s.group, s.method), len(cells)) for s in ratings.stimuli])
@@ -107,18 +109,18 @@ def by_method(ratings: Ratings) -> tuple[list[Record], list[Record]]:
     cell, scene = cell[ratings.stimulus], scene[ratings.stimulus]
     members = np.split(np.argsort(cell, kind="stable"), np.cumsum(np.bincount(cell))[:-1])
     methods = []
-    groups: dict[str, dict[str, tuple[_Units, _Units]]] = defaultdict(dict)
+    groups: dict[str, dict[str, tuple[_Averages, _Averages]]] = defaultdict(dict)
     for (group, method), votes in sorted(zip(cells, members, strict=True), key=lambda pair: pair[0]):
         if method:
             scores = ratings.score[votes]
-            raters = _Units.of(ratings.rater[votes], scores)
-            groups[group][method] = raters, _Units.of(scene[votes], scores)
+            raters = _Averages.of(ratings.rater[votes], scores)
+            groups[group][method] = raters, _Averages.of(scene[votes], scores)
             methods.append({"method": method, "group": group, **_summary(scores, raters)})
     return methods, [test for group, units in groups.items() for test in _compare(group, units)]
 
 
 @dataclass(frozen=True)
-class _Units:
+class _Averages:
     """One method's votes, averaged per rater or per scene."""
 
     ids: NDArray
@@ -126,34 +128,32 @@ class _Units:
     counts: NDArray
 
     @classmethod
-    def of(cls, unit: NDArray, scores: NDArray) -> "_Units":
+    def of(cls, unit: NDArray, scores: NDArray) -> "_Averages":
         ids, index, counts = np.unique(unit, return_inverse=True, return_counts=True)
-        return cls(ids, means(index, scores), counts)
+        return cls(ids=ids, means=means(index, scores), counts=counts)
 
-    def minus(self, other: "_Units") -> NDArray:
+    def minus(self, other: "_Averages") -> NDArray:
         _, mine, theirs = np.intersect1d(self.ids, other.ids, assume_unique=True, return_indices=True)
         return (self.means[mine] - other.means[theirs]).round(12)  # so that equal differences tie
 
 
-def _summary(scores: NDArray, raters: _Units) -> Record:
+def _summary(scores: NDArray, raters: _Averages) -> Results:
     """One rater's votes are not independent, so the interval counts raters (a cluster-robust error)."""
     mos, count, ci95 = float(scores.mean()), len(raters.ids), None
     if count > 1:
         variance = count / (count - 1) * np.sum((raters.counts * (raters.means - mos) / len(scores)) ** 2)
-        ci95 = float(stdtrit(count - 1, 0.975) * np.sqrt(variance))
+        ci95 = float(stats.t.ppf(0.975, count - 1) * np.sqrt(variance))
     sd = float(scores.std(ddof=1)) if len(scores) > 1 else None
     return {"n": len(scores), "raters": count, "mos": mos, "sd": sd, "ci95": ci95}
 
 
-def _compare(group: str, units: dict[str, tuple[_Units, _Units]]) -> list[Record]:
+def _compare(group: str, units: dict[str, tuple[_Averages, _Averages]]) -> list[Results]:
     if len(units) > MAX_METHODS:
         raise TiclError(f"the votes name {len(units)} methods; the limit is {MAX_METHODS}")
     ranked = sorted(units, key=lambda name: -np.average(units[name][0].means, weights=units[name][0].counts))
-    tests: list[Record] = []
+    tests: list[Results] = []
     for first, second in combinations(ranked, 2):
-        raters, scenes = (
-            mine.minus(theirs) for mine, theirs in zip(units[first], units[second], strict=True)
-        )
+        raters, scenes = map(_Averages.minus, units[first], units[second])
         tests.append(
             {
                 "group": group,
@@ -173,14 +173,13 @@ def _compare(group: str, units: dict[str, tuple[_Units, _Units]]) -> list[Record
 
 
 def _paired_t(differences: NDArray) -> float | None:
-    count = len(differences)
-    if count < 2 or not np.ptp(differences):  # no spread to test against
-        return 1.0 if count > 1 and not differences.any() else None
-    return float(2 * stdtr(count - 1, -abs(differences.mean()) * count**0.5 / differences.std(ddof=1)))
+    if len(differences) < 2 or not np.ptp(differences):  # no spread to test against
+        return 1.0 if len(differences) > 1 and not differences.any() else None
+    return float(stats.ttest_1samp(differences, 0).pvalue)
 
 
 def _wilcoxon(differences: NDArray) -> float | None:
-    """Signed ranks, exact up to 50 pairs. SciPy's is exact with ties only by permutation, which is slow."""
+    """Exact up to 50 raters. With ties, SciPy's takes 1.5 s a test for 13 raters and approximates from 14."""
     if len(differences) < 2:
         return None
     differences = differences[differences != 0]
@@ -188,14 +187,14 @@ def _wilcoxon(differences: NDArray) -> float | None:
     ranks = (2 * np.cumsum(ties) - ties + 1)[index]  # doubled, so that mid-ranks are whole
     smaller = min(ranks[differences > 0].sum(), ranks[differences < 0].sum())
     if len(ranks) > 50:
-        return float(2 * ndtr((2 * smaller - ranks.sum()) / np.linalg.norm(ranks)))
+        return float(2 * stats.norm.cdf((2 * smaller - ranks.sum()) / np.linalg.norm(ranks)))
     chances = np.eye(1, ranks.sum() + 1)[0]
     for rank in ranks:
         chances = (chances + np.roll(chances, rank)) / 2
     return min(1.0, float(2 * chances[: smaller + 1].sum()))
 
 
-def _holm(tests: list[Record], name: str) -> None:
+def _holm(tests: list[Results], name: str) -> None:
     """Add `name`_holm, corrected for the number of pairs in the group."""
     for test in tests:
         test[f"{name}_holm"] = None

@@ -23,7 +23,7 @@ _SCHEMA = f"""
 """
 
 
-class Store:
+class VoteStore:
     def __init__(self, path: Path, study: str) -> None:
         self._lock = threading.Lock()
         try:
@@ -39,10 +39,9 @@ class Store:
 
     def join(self, rater: str, lists: int) -> int:
         """The rater's list, from 0. Newcomers get the lists in turn."""
+        enrol = "INSERT OR IGNORE INTO raters SELECT ?, count(*) % ? FROM raters"
         with self._lock, self._database as database:
-            database.execute(
-                "INSERT OR IGNORE INTO raters SELECT ?, count(*) % ? FROM raters", (rater, lists)
-            )
+            database.execute(enrol, (rater, lists))
             return database.execute("SELECT list FROM raters WHERE rater = ?", (rater,)).fetchone()[0]
 
     def add(self, votes: Iterable[Vote]) -> None:

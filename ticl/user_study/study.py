@@ -26,7 +26,7 @@ class Stimulus:
 
 
 @dataclass(frozen=True)
-class Key:
+class StudyKey:
     study: str
     stimuli: dict[str, Stimulus]  # by blind id
     checks: dict[str, int]  # the score that each attention check asks for
@@ -74,7 +74,7 @@ def read_document(path: Path) -> dict[str, Any]:
     return document
 
 
-def read_key(path: Path) -> Key:
+def read_key(path: Path) -> StudyKey:
     if not path.exists():
         raise TiclError(f"the study's key is not at {path}; give it with --key")
     document = read_document(path)
@@ -83,4 +83,4 @@ def read_key(path: Path) -> Key:
         rest = {name: document[name] for name in ("study", "checks", "practice", "trials", "code")}
     except (KeyError, TypeError, AttributeError):
         raise TiclError(f"{path} is not a study's key") from None
-    return Key(stimuli=stimuli, **rest)
+    return StudyKey(stimuli=stimuli, **rest)

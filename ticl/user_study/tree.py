@@ -16,7 +16,7 @@ Group = tuple[str, ...]  # the folders around the method's, such as ("lhq", "nig
 
 
 @dataclass(frozen=True)
-class Scene:
+class StudyScene:
     group: str
     name: str
     target: Target | None
@@ -24,7 +24,7 @@ class Scene:
     edits: dict[str, Path]  # by method
 
 
-def find_scenes(results: Path, source: str = "source") -> tuple[list[Scene], list[str]]:
+def find_scenes(results: Path, source: str = "source") -> tuple[list[StudyScene], list[str]]:
     """The scenes that every method of their group has edited, and a note on any others."""
     folders = _method_folders(results)
     sources = {group: files for (group, method), files in folders.items() if method.lower() == source.lower()}
@@ -56,7 +56,9 @@ def find_scenes(results: Path, source: str = "source") -> tuple[list[Scene], lis
         target = next(filter(None, map(_target_of, reversed(group))), None)
         for name in sorted(complete):
             edits = {method: files[name] for method, files in methods.items()}
-            scenes.append(Scene(label, name, target, originals[name], edits))
+            scenes.append(
+                StudyScene(group=label, name=name, target=target, source=originals[name], edits=edits)
+            )
     return scenes, notes
 
 
@@ -72,7 +74,7 @@ def _method_folders(results: Path) -> dict[tuple[Group, str], dict[str, Path]]:
         if len(parts) == 1 or exported(file.parent.parent):
             continue
         *group, method, name = map(unquote, parts) if is_job else parts  # jobs percent-encode names
-        if group and _target_of(method) and not any(map(_target_of, group)):  # ours/night/1.png
+        if group and _target_of(method) and not any(map(_target_of, group)):  # ours/night/ is night/ours/
             method, group[-1] = group[-1], method
         if (other := folders[tuple(group), method].setdefault(name, file)) != file:
             raise TiclError(f"{other} and {file.name} differ only in their extension; keep one")

@@ -12,16 +12,9 @@ from ticl.tables import parse_number, read_table
 from ticl.tables.cells import fold
 from ticl.user_study.study import SCALE, VERSION, Stimulus
 
+_RATER = ["rater_id", "participant", "participant_id", "worker_id", "prolific_pid", "subject", "observer"]
 _REQUIRED = {
-    "rater": [
-        "rater_id",
-        "participant",
-        "participant_id",
-        "worker_id",
-        "prolific_pid",
-        "subject",
-        "observer",
-    ],
+    "rater": _RATER,
     "stimulus": ["stimulus_id", "input.stimulus", "image", "file", "video", "item"],
     "score": ["answer.score", "rating", "vote", "answer", "response"],
 }
@@ -35,7 +28,7 @@ _OPTIONAL = {
 _VOID = ("rejected", "returned", "timed-out", "spam", "survey preview", "survey test")
 _WORDS = {word.lower(): score for score, word in enumerate(SCALE, 1)}
 
-Spellings = dict[str, dict[str, str]]  # by column, shared by all the tables of one study
+Spellings = dict[str, dict[str, str]]  # column → folded name → the spelling used for it in all tables
 
 
 class Vote(NamedTuple):
@@ -54,7 +47,7 @@ def parse_response(response: Any, origin: object) -> tuple[str, list[Vote]]:
         votes = [
             Vote(rater, v["stimulus"], v["score"], v["milliseconds"], v["at"]) for v in response["votes"]
         ]
-        if isinstance(study, str) and all(map(_is_sound, votes)):
+        if isinstance(study, str) and all(map(_is_valid, votes)):
             return study, votes
     except (KeyError, TypeError, TiclError):
         pass
@@ -67,7 +60,7 @@ def parse_rater(rater: object) -> str:
     return rater
 
 
-def _is_sound(vote: Vote) -> bool:
+def _is_valid(vote: Vote) -> bool:
     counts = all(type(number) is int and 0 <= number < 2**53 for number in vote[2:])
     return counts and isinstance(vote.stimulus, str) and 1 <= vote.score <= len(SCALE)
 
