@@ -6,6 +6,7 @@ Each kind of declaration becomes an ICC profile, and Little CMS converts from th
 import functools
 import struct
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Literal
 
@@ -24,6 +25,8 @@ _SRGB = (0.3127, 0.329, 0.64, 0.33, 0.3, 0.6, 0.15, 0.06)
 ADOBE_RGB = (0.3127, 0.329, 0.64, 0.33, 0.21, 0.71, 0.15, 0.06)
 _BT2020 = (0.3127, 0.329, 0.708, 0.292, 0.17, 0.797, 0.131, 0.046)
 _DISPLAY_P3 = (0.3127, 0.329, 0.68, 0.32, 0.265, 0.69, 0.15, 0.06)
+
+_PIXELS_PER_THREAD = 2**21
 
 # Little CMS stamps a new profile with the time. A fixed date keeps equal pictures equal files.
 _stamped = imagecodecs.cms_profile("srgb")
@@ -47,16 +50,27 @@ def to_srgb(samples: NDArray, model: ColourModel, profile: bytes) -> NDArray:
 
 
 def _convert(samples: NDArray, model: ColourModel, profile: bytes) -> NDArray:
-    return imagecodecs.cms_transform(
-        np.ascontiguousarray(samples[..., 0] if model == "gray" else samples),
-        profile,
-        SRGB_PROFILE,
-        colorspace=model,
-        planar=False,
-        outcolorspace="rgb",
-        intent=imagecodecs.CMS.INTENT.RELATIVE_COLORIMETRIC,
-        flags=imagecodecs.CMS.FLAGS.NOOPTIMIZE if model == "lab" else 0,  # its quick table is coarse for Lab
-    )
+    # Little CMS's quick tables are off by up to 20 levels in 255 for Lab and for 16-bit samples.
+    exact = model == "lab" or samples.dtype == np.uint16
+    result = np.empty((*samples.shape[:2], 3), samples.dtype)
+    rows = max(1, _PIXELS_PER_THREAD // samples.shape[1])
+
+    def convert_strip(top: int) -> None:
+        strip = samples[top : top + rows]
+        result[top : top + rows] = imagecodecs.cms_transform(
+            np.ascontiguousarray(strip[..., 0] if model == "gray" else strip),
+            profile,
+            SRGB_PROFILE,
+            colorspace=model,
+            planar=False,
+            outcolorspace="rgb",
+            intent=imagecodecs.CMS.INTENT.RELATIVE_COLORIMETRIC,
+            flags=imagecodecs.CMS.FLAGS.NOOPTIMIZE if exact else 0,
+        )
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(convert_strip, range(0, len(samples), rows)))
+    return result
 
 
 @functools.lru_cache(maxsize=16)

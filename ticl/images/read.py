@@ -3,6 +3,7 @@
 import io
 import logging
 import struct
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,9 +19,10 @@ from ticl.images.stored import OpenedFile, described_photo, upright_srgb
 from ticl.images.tiff import open_tiff
 from ticl.images.xmp import mark_in
 
-# Without a handler, their remarks on harmless oddities in a file would reach the terminal.
+# Keep the decoders' remarks on harmless oddities in a file off the terminal.
 for _library in ("imagecodecs", "tifffile"):
     logging.getLogger(_library).addHandler(logging.NullHandler())
+warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")  # damaged EXIF
 
 # What the decoders raise on a damaged file.
 _DAMAGE = (
