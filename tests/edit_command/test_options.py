@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.images.drawn import phone_photo
 from ticl.editing.methods import EDITOR_OPTIONS
 from ticl.errors import TiclError
 from ticl.images.exif import Exif
@@ -111,16 +112,14 @@ def test_wrong_types_and_names_are_refused(options, message):
         ("--place -33.9,151.2", -60, -55, "UTC+10 (from the longitude)"),
     ],
 )
-def test_the_sun_follows_date_and_place(cli, editor, shared, arguments, low, high, assumed):
-    done = cli(
-        "edit", "-t", "22:00", shared("data/inputs/gps.jpg"), "-o", "a.jpg", "--json", *arguments.split()
-    )
+def test_the_sun_follows_date_and_place(cli, editor, arguments, low, high, assumed):
+    done = cli("edit", "-t", "22:00", phone_photo("gps.jpg"), "-o", "a.jpg", "--json", *arguments.split())
     assert low < editor.requests[0].light.elevation < high
     assert assumed in json.loads(done.out)["assumption"]
 
 
-def test_position_and_thumbnail_stay_only_if_asked(cli, editor, shared):
-    command = ("edit", "-t", "22:00", shared("data/inputs/gps_gainmap.jpg"), "--compare", "-o")
+def test_position_and_thumbnail_stay_only_if_asked(cli, editor):
+    command = ("edit", "-t", "22:00", phone_photo("gps.jpg", kind="MPO"), "--compare", "-o")
     cli(*command, "plain.jpg")
     cli(*command, "kept.jpg", "--keep-gps", "--keep-thumbnail")
     for name, kept in (("plain.jpg", False), ("plain_compare.jpg", False), ("kept.jpg", True)):

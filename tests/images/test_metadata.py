@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from tests.images.drawn import phone_photo
 from ticl.images.exif import Exif
 from ticl.images.read import read_header, read_photo
 from ticl.images.write import write_photo
@@ -82,18 +83,17 @@ def test_positions_stay_if_asked(tagged, tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", ["gps_gainmap.jpg", "iphone_mpo.jpg", "stereo.mpo"])
-def test_old_pictures_and_maker_notes_go(shared, tmp_path, name):
-    source = shared("data/inputs") / name
+def test_old_pictures_and_maker_notes_go(tmp_path):
+    source = phone_photo(tmp_path / "phone.jpg", kind="MPO")
     write_photo(read_photo(source), tmp_path / "out.jpg")
     before, after = tags(source, tmp_path / "out.jpg")
-    stale = [tag for tag in before if any(word in tag for word in ("MPF:", "Maker", "Thumbnail", "GPS"))]
-    assert stale and not set(stale) & set(after)
+    for word in ("MPF:", "Maker", "Thumbnail", "GPS"):
+        assert word in str(list(before)) and word not in str(list(after))
     assert after["EXIF:Model"] == before["EXIF:Model"]
 
 
-def test_gps_zero_zero_is_no_place(shared):
-    assert read_header(shared("data/inputs/progressive.jpg")).place is None
+def test_gps_zero_zero_is_no_place(tmp_path):
+    assert read_header(phone_photo(tmp_path / "a.jpg", place=(0.0, 0.0))).place is None
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".webp", ".png"])
