@@ -1,10 +1,11 @@
 import pytest
 import torch
 import torchvision
+from safetensors.torch import save_file
 
 from ticl.backbones.clip import load_clip
 from ticl.catalogue.hub import VIT_B
-from ticl.catalogue.models import VGG19
+from ticl.catalogue.models import VGG16, VGG19
 from ticl.evals.baselines.clipstyler import ClipStyler, load_content
 from ticl.evals.baselines.nada import tune_generator
 from ticl.evals.baselines.settings import ClipStylerSettings, NadaSettings
@@ -85,11 +86,12 @@ def test_each_clipstyler_setting_changes_the_result_and_the_global_seed_does_not
     assert stylise(clip, image, direction).equal(base)
 
 
-def test_vgg_content_is_layers_21_and_31_after_their_relus(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("model", "layout", "layers"), [(VGG19, "E", (21, 30)), (VGG16, "D", (19, 26))])
+def test_vgg_content_is_conv4_2_and_conv5_2_after_their_relus(tmp_path, monkeypatch, model, layout, layers):
     monkeypatch.setenv("TICL_HOME", str(tmp_path))
-    vgg = torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["E"])
-    (tmp_path / "models").mkdir()
-    torch.save(vgg.state_dict(prefix="features."), VGG19.files[0].manual_path)
+    vgg = torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs[layout])
+    (path := model.files[0].manual_path).parent.mkdir(parents=True)
+    (save_file if path.suffix == ".safetensors" else torch.save)(vgg.state_dict(prefix="features."), path)
     image = torch.rand(1, 3, 32, 32)
     x = torchvision.transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))(image)
-    torch.testing.assert_close(load_content("vgg19", CPU)(image), [vgg[:22](x).relu(), vgg[:32](x).relu()])
+    torch.testing.assert_close(load_content(model.name, CPU)(image), [vgg[: n + 1](x).relu() for n in layers])

@@ -244,7 +244,7 @@ def test_lpips_scores_and_a_saved_reference(run, tmp_path, tiny_models, monkeypa
     alexnet = lpips.LPIPS(net="alex", pnet_rand=True, verbose=False)
     layers = {name.split(".", 1)[1]: value for name, value in alexnet.net.state_dict().items()}
     torch.save({f"features.{name}": value for name, value in layers.items()}, ALEXNET.files[0].manual_path)
-    job = HEAD.replace('perceptual = "dinov2"', "").replace("real/{target}", "real.npz") + TINT
+    job = HEAD.replace('perceptual = "dinov2"', 'perceptual = "lpips-alex"').replace("real/{target}", "real.npz") + TINT
     cli("fid", tmp_path / "real/night", "--save-stats", tmp_path / "real.npz", "--features", "clip")
     assert "LPIPS" in run(job).out
 

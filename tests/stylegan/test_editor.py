@@ -119,8 +119,9 @@ def test_a_photo_keeps_its_size_unless_raw(editor, photo):
 
 
 def test_a_saved_latent_gives_the_same_edit_without_a_perceptual_loss(
-    editor, photo, generator_file, tmp_path
+    editor, photo, generator_file, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)  # no VGG16
     [first] = editor().edit([Request(photo, NIGHT)])
     save_latent(first.latent, tmp_path / "latent", editor().latent_space())
     latent = load_latent(tmp_path / "latent", editor().latent_space())

@@ -136,6 +136,10 @@ def _torchvision(stem: str, megabytes: int) -> UrlFile:
     return UrlFile(address=address, sha256=sha256, megabytes=megabytes, licence=_TORCHVISION_LICENCE)
 
 
-ALEXNET = _add("alexnet", "LPIPS as a score", _torchvision("alexnet-owt-7be5be79", 244))
-VGG16 = _add("vgg16", "LPIPS for inverting photos", _torchvision("vgg16-397923af", 553))
-VGG19 = _add("vgg19", "CLIPstyler's content loss", _torchvision("vgg19-dcbb9e9d", 575))
+ALEXNET = _add("alexnet", "LPIPS as most papers report it", _torchvision("alexnet-owt-7be5be79", 244))
+VGG16 = _add(
+    "vgg16",
+    "LPIPS, and CLIPstyler's content loss",
+    HubFile(repo="timm/vgg16.tv_in1k", megabytes=553, licence=_TORCHVISION_LICENCE),  # torchvision's weights
+)
+VGG19 = _add("vgg19", "CLIPstyler's published content loss", _torchvision("vgg19-dcbb9e9d", 575))

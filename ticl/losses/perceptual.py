@@ -7,6 +7,8 @@ from typing import Literal
 import torch
 import torch.nn.functional as F
 import torchvision
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from ticl.catalogue.models import MODELS
@@ -75,14 +77,17 @@ def _load_weights(layers: nn.Module, name: str) -> None:
     """`layers` keeps torchvision's layer numbers, though it may group them, as in `slice2.5.weight`."""
     [path] = MODELS[name].fetch()
     try:
-        weights = torch.load(path, map_location="cpu", weights_only=True)
+        is_safetensors = path.suffix == ".safetensors"
+        weights = (
+            load_file(path) if is_safetensors else torch.load(path, map_location="cpu", weights_only=True)
+        )
         wanted = {key: weights[".".join(["features", *key.split(".")[-2:]])] for key in layers.state_dict()}
         layers.load_state_dict(wanted, assign=True)
-    except (pickle.UnpicklingError, EOFError, KeyError, RuntimeError) as error:
+    except (pickle.UnpicklingError, SafetensorError, EOFError, KeyError, RuntimeError) as error:
         raise TiclError(f"{path} is not torchvision's whole {name}") from error
 
 
-def load_lpips(device: torch.device, net: Literal["alex", "vgg"] = "alex") -> Lpips:
-    """alex is the usual score; vgg is the better loss to optimise."""
+def load_lpips(device: torch.device, net: Literal["alex", "vgg"] = "vgg") -> Lpips:
+    """vgg is the better loss to optimise; alex is the score that most papers report."""
     require("stylegan", "lpips")
     return Lpips(net).to(device)

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 import torch.nn.functional as F
@@ -25,8 +26,7 @@ _DIRECTIONAL, _PATCH, _CONTENT, _VARIATION = 500, 9000, 150, 0.002
 _SAVED_CONTRAST = 1.5
 
 
-def load_content(name: str, device: torch.device) -> Content:
-    """vgg19 is the published choice. dinov2 stands in where VGG's weights cannot be had."""
+def load_content(name: Literal["vgg16", "vgg19", "dinov2"], device: torch.device) -> Content:
     if name == "dinov2":
         dino = load_dino(device)
 
@@ -35,11 +35,12 @@ def load_content(name: str, device: torch.device) -> Content:
             return [dino(resize(images, side, side))[1]]
 
         return patches
-    vgg = load_convolutions("vgg19").to(device)
+    vgg = load_convolutions(name).to(device)
+    end_of_4_2, end_of_5_2 = (21, 28) if name == "vgg16" else (23, 32)  # those convolutions, with their ReLUs
 
     def features(images: Tensor) -> list[Tensor]:
-        relu4_2 = vgg[:23](normalize(images, IMAGENET_MEAN, IMAGENET_STD))
-        return [relu4_2, vgg[23:32](relu4_2)]
+        relu4_2 = vgg[:end_of_4_2](normalize(images, IMAGENET_MEAN, IMAGENET_STD))
+        return [relu4_2, vgg[end_of_4_2:end_of_5_2](relu4_2)]
 
     return features
 

@@ -1,4 +1,4 @@
-"""The baselines' settings, with their published defaults. Loads no torch."""
+"""The baselines' settings, with their published defaults unless noted. Loads no torch."""
 
 from typing import Any, Literal
 
@@ -51,4 +51,4 @@ class ClipStylerSettings(BaselineSettings):
     size: int = Field(512, ge=32, le=4096, multiple_of=8)
     crops: PositiveInt = 64  # each a quarter of `size` wide
     threshold: NonNegativeFloat = 0.7
-    content: Literal["vgg19", "dinov2"] = "vgg19"
+    content: Literal["vgg16", "vgg19", "dinov2"] = "vgg16"  # published with vgg19

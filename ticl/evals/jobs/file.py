@@ -21,7 +21,6 @@ from pydantic import (
 from ticl.catalogue.models import STYLEGANS
 from ticl.editing.methods import EDITOR_OPTIONS, METHODS, read_settings
 from ticl.editing.settings import EditSettings
-from ticl.editing.stylegan.settings import Perceptual
 from ticl.errors import TiclError
 from ticl.evals.baselines.settings import ClipStylerSettings, NadaSettings, StrictSettings
 from ticl.evals.fid.statistics import Features, Resize
@@ -132,7 +131,7 @@ class Scores(StrictSettings):
     features: Features = "inception"
     resize: Resize | None = None
     weights: JobPath | None = None
-    perceptual: Perceptual = "lpips"
+    perceptual: Literal["lpips", "lpips-alex", "dinov2"] = "lpips"
     cameras: Cameras | None = None
 
 

@@ -61,7 +61,7 @@ class Report:
         scores = self.job.scores
         suffix = {"inception": "", "clip": " (CLIP)", "dinov2": " (DINOv2)"}[scores.features]
         header = ["Generator", "Target", "Method", "N", f"FID{suffix} ↓", f"KID{suffix} ↓"]
-        header += ["LPIPS ↓" if scores.perceptual == "lpips" else "DINOv2 distance ↓", "Judge ↑"]
+        header += ["DINOv2 distance ↓" if scores.perceptual == "dinov2" else "LPIPS ↓", "Judge ↑"]
         header += ["Shift ↑"] * bool(scores.cameras)
         cells: list[list[object]] = [
             [
@@ -155,7 +155,7 @@ def write_tables(report: Report, results: Results) -> None:
     write_text(markdown, report.markdown(), force=True)
     write_text(latex, report.latex(), force=True)
     scores = report.job.scores
-    names = {"perceptual": "lpips" if scores.perceptual == "lpips" else "dinov2_distance"}
+    names = {"perceptual": "dinov2_distance" if scores.perceptual == "dinov2" else "lpips"}
     header = [names.get(field.name, field.name) for field in fields(Row)]
     write_csv(
         csv, [*header, "features"], ([*astuple(row), scores.features] for row in report.rows), force=True

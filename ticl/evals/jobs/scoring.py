@@ -15,7 +15,7 @@ from torch import Tensor
 from ticl.backbones.clip import load_clip
 from ticl.backbones.dino import load_dino
 from ticl.catalogue.hub import CLIP_FILES, DINO_FILE, VIT_B
-from ticl.catalogue.models import ALEXNET
+from ticl.catalogue.models import ALEXNET, VGG16
 from ticl.editing.guide import caption_embeddings
 from ticl.errors import TiclError, require
 from ticl.evals import judge
@@ -29,6 +29,7 @@ from ticl.sun import Light
 
 VERSION = 1
 _PERCEPTUAL_SIDE = 256
+_PERCEPTUAL_FILES = {"lpips": VGG16.files[0], "lpips-alex": ALEXNET.files[0], "dinov2": DINO_FILE}
 _CLIP_LOGIT_SCALE = 100
 _CHOICES = (Light.at(12), Light.at(19), Light.at(22))  # day, sunset and night
 
@@ -57,9 +58,9 @@ class PictureScores:
 
 def describe_scoring(scores: Scores) -> dict[str, Any]:
     """Everything that a record depends on besides its picture. Fetches any weights that are missing."""
-    if scores.perceptual == "lpips":
+    if scores.perceptual != "dinov2":
         require("research", "lpips")
-    perceptual = ALEXNET.fetch()[0] if scores.perceptual == "lpips" else DINO_FILE.fetch()
+    perceptual = _PERCEPTUAL_FILES[scores.perceptual].fetch()
     return {
         "version": VERSION,
         "fid": asdict(provenance_of(scores.features, scores.resize, scores.weights)),
@@ -73,7 +74,9 @@ class Scorer:
         self._device = device
         self._extractor = load_extractor(scores.features, scores.resize, scores.weights, device)
         self._distance = (
-            load_lpips(device) if scores.perceptual == "lpips" else DinoDistance(load_dino(device))
+            DinoDistance(load_dino(device))
+            if scores.perceptual == "dinov2"
+            else load_lpips(device, "alex" if scores.perceptual == "lpips-alex" else "vgg")
         )
         self._captions = F.normalize(caption_embeddings(load_clip(VIT_B, device), _CHOICES), dim=-1)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ticl.catalogue.hub import CLIP_FILES, DINO_FILE, VIT_B
-from ticl.catalogue.models import VGG19
+from ticl.catalogue.models import MODELS
 from ticl.evals.jobs.file import ClipStylerMethod, EditorMethod, Method, NadaMethod
 from ticl.files import file_sha256
 
@@ -20,7 +20,9 @@ def fingerprint(method: Method, on_seeds: bool) -> dict[str, Any]:
         }
         paths |= {name for name, path in named.items() if path.is_file()}
     if isinstance(method, ClipStylerMethod):
-        weights[method.content] = VGG19.fetch()[0] if method.content == "vgg19" else DINO_FILE.fetch()
+        weights[method.content] = (
+            DINO_FILE.fetch() if method.content == "dinov2" else MODELS[method.content].fetch()[0]
+        )
     if is_guided_by_judge(method):
         weights["clip-vit-b-32"] = CLIP_FILES[VIT_B].fetch()
     settings = method.model_dump(exclude={"name", *paths}, exclude_none=True)
