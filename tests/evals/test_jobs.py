@@ -137,7 +137,7 @@ def test_method_names_stay_text(whole):
     _, output = whole
     markdown, latex = ((output / name).read_text() for name in ("table.md", "table.tex"))
     assert "&lt;b&gt;x" in markdown and "<b>" not in markdown
-    assert r"& \textless{}b\textgreater{}x textgreater{}x &" in latex" in " ".join(latex.split())
+    assert r"& \textless{}b\textgreater{}x &" in " ".join(latex.split())
     rows = csv.DictReader((output / "table.csv").read_text().splitlines())
     assert [row["method"] for row in rows][1:3] == ["'=1+1", "<b>x"]
 
@@ -244,7 +244,12 @@ def test_lpips_scores_and_a_saved_reference(run, tmp_path, tiny_models, monkeypa
     alexnet = lpips.LPIPS(net="alex", pnet_rand=True, verbose=False)
     layers = {name.split(".", 1)[1]: value for name, value in alexnet.net.state_dict().items()}
     torch.save({f"features.{name}": value for name, value in layers.items()}, ALEXNET.files[0].manual_path)
-    job = HEAD.replace('perceptual = "dinov2"', 'perceptual = "lpips-alex"').replace("real/{target}", "real.npz") + TINT
+    job = (
+        HEAD.replace('perceptual = "dinov2"', 'perceptual = "lpips-alex"').replace(
+            "real/{target}", "real.npz"
+        )
+        + TINT
+    )
     cli("fid", tmp_path / "real/night", "--save-stats", tmp_path / "real.npz", "--features", "clip")
     assert "LPIPS" in run(job).out
 
