@@ -32,9 +32,14 @@ def results(tmp_path):
 
 
 @pytest.fixture
-def study(results, tmp_path):
-    """Six edits, one practice trial and one check per rater."""
-    options = StudyOptions(scenes=1, raters=3, practice=1, checks=1, title="</script><b>x")
+def task():
+    return "rating"
+
+
+@pytest.fixture
+def study(results, task, tmp_path):
+    """Six edits or pairs, one practice trial and one check per rater."""
+    options = StudyOptions(task=task, scenes=1, raters=3, practice=1, checks=1, title="</script><b>x")
     return tmp_path / "study", export(results, tmp_path / "study", options).key
 
 

@@ -253,7 +253,7 @@ def test_the_report_names_corrections_and_unfinished_raters(cli, study, tmp_path
         ("v.csv", "rater,stimulus,score\na,x,3", "the study has no stimulus 'x'"),
         ("v.csv", "rater,stimulus,score\na,x,", "no votes yet"),
         ("v.json", "{", "not valid JSON"),
-        ("v.json", '{"version": 2}', "format version 2"),
+        ("v.json", '{"version": 3}', "format version 3"),
         ("v.json", '{"version": 1, "study": "s", "rater": "a", "votes": [1]}', "not a whole response"),
         ("v.json", '{"version": 1, "study": "s", "rater": "a", "votes": []}', "belongs to study 's'"),
         ("v.sqlite", "not a database at all", "cannot read votes"),

@@ -9,15 +9,18 @@ from pathlib import Path
 
 import pytest
 from marionette_driver.marionette import Marionette
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from pypdf import PdfReader
 
 from tests.user_study.browsers import ChromiumTab, FirefoxTab
 from ticl.user_study.collect import collect
-from ticl.user_study.export import export
+from ticl.user_study.export import StudyOptions, export
 
 SCORES = {"ticl": 5, "=1+1": 3, "<b>x": 1}
 SENT = "document.getElementById('outcome').innerText === 'Your answers have been sent.'"
+PICTURES_FIT = """[...document.querySelectorAll('#pair img')].map(e => e.getBoundingClientRect()).every(box =>
+    box.left >= 0 && box.right <= innerWidth && box.bottom <= document.getElementById('scale').offsetTop)"""
 # The test moves the page's clock, so a busy machine cannot stretch the gap between two presses.
 STOP_THE_CLOCK = "window.clock = Math.ceil(performance.now()); performance.now = () => window.clock; 0"
 
@@ -236,12 +239,37 @@ def test_a_form_from_a_file_on_a_phone(chromium_tab, study, tmp_path):
     assert_all_arrived(collect([folder, shutil.copy(download.value.path(), tmp_path / "a.json")]), tab)
 
 
-def test_the_paper_form_follows_the_survey_sheet_and_numbers_its_pages(tab, results, tmp_path):
-    export(results, tmp_path / "study")
+@pytest.mark.parametrize("task", ["choice"])
+def test_choosing_the_brighter_edit_ranks_the_methods_by_their_greys(tab, server, study):
+    folder, key = study
+    start(tab, server.url)
+    for number in range(8):
+        blind = on_show(tab)
+        files = tab.run("[...document.querySelectorAll('#pair img')].map(e => e.getAttribute('src'))")
+        _, a, b = (Image.open(folder / file).getpixel((0, 0)) for file in files)
+        assert tab.run(PICTURES_FIT)
+        score = key.checks.get(blind, 1 if a > b else 2)
+        tab.press("3")  # no such answer
+        if number % 2:
+            tab.press("ab"[score - 1])
+        else:
+            tab.click(f"#scale [value='{score}']")
+    tab.wait(SENT)
+    found = collect([folder])
+    assert found["rejected"] == [] and found["raters"][0]["complete"]
+    rates = {(row["method"], row["win_rate"]) for row in found["all"]["methods"]}
+    assert rates == {("ticl", 1), ("=1+1", 0.5), ("<b>x", 0)}
+
+
+@pytest.mark.parametrize("task", ["rating", "choice"])
+def test_the_paper_form_follows_the_survey_sheet_and_numbers_its_pages(tab, results, task, tmp_path):
+    export(results, tmp_path / "study", StudyOptions(task=task))
     tab.open((tmp_path / "study/print.html").as_uri() + "?list=2")
     rows = [line.split(",") for line in (tmp_path / "study/survey.csv").read_text().splitlines()]
     texts = "[...document.querySelectorAll('main {}')].map(e => e.innerText)".format
     assert tab.run(texts("small")) == [row[2] for row in rows if row[0] == "2"]
+    sources = tab.run("[...document.querySelectorAll('main img')].map(e => e.getAttribute('src'))")
+    assert sources == [url for row in rows if row[0] == "2" for url in row[4:-2]]
     assert tab.run(texts("header b")) == [f"List 2 · Page {page} of 8" for page in range(1, 9)]
     assert tab.run("document.querySelector('main').scrollWidth <= document.body.clientWidth")
     for paper in ((21.0, 29.7), (21.59, 27.94)):  # A4 and Letter

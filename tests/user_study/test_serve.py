@@ -52,7 +52,7 @@ def test_bad_votes_are_refused(server, study):
     key = study[1]
     bad = [response(key, score=score) for score in (0, 6, 2.5, "3", True, None)]
     bad += [response(key, stimulus="other"), response(key, at=2**70), response(key, ""), [1]]
-    bad += [response(key) | {"study": "other"}, response(key) | {"version": 2}]
+    bad += [response(key) | {"study": "other"}, response(key) | {"version": 3}]
     assert {request(server, "/votes", body)[0] for body in bad} == {400}
     assert request(server, "/votes", response(key), Content_Type="text/plain")[0] == 415
     assert request(server, "/votes", {}, Content_Length=str(2**21))[0] == 413

@@ -4,7 +4,7 @@ import contextlib
 import json
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Context, Option, echo
 
@@ -21,11 +21,14 @@ def export(
     context: Context,
     results: Annotated[Path, Argument(help="A job's output, or a tree with a folder per method.")],
     output: Annotated[Path, Option("-o", "--output", help="A new folder, to hand out.")] = Path("study"),
+    task: Annotated[
+        Literal["rating", "choice"], Option(help="Rate each edit from 1 to 5, or choose the better of two.")
+    ] = "rating",
     key: Annotated[Path | None, Option(help="Where the key goes.  [default: OUTPUT.key.json]")] = None,
     source: Annotated[str, Option(help="The folder of unedited pictures.")] = "source",
     target: Annotated[str | None, Option(help="The time asked about.  [default: from the folders]")] = None,
     scenes: Annotated[int, Option(min=1, help="Scenes drawn for each generator and target.")] = 20,
-    trials: Annotated[int, Option(min=1, max=2000, help="The most edits that one rater sees.")] = 100,
+    trials: Annotated[int, Option(min=1, max=2000, help="The most edits, or pairs, for one rater.")] = 100,
     raters: Annotated[int, Option(min=1, max=1000, help="Balanced lists; more raters reuse them.")] = 30,
     practice: Annotated[int, Option(min=0, max=50, help="Opening trials that do not count.")] = 3,
     checks: Annotated[int, Option(min=0, max=50, help="Attention checks per rater.")] = 2,
@@ -45,10 +48,14 @@ def export(
         done = exporting.export(results, output, options, key, on_progress)
     for note in done.notes:
         err.print(f"note: {note}")
-    edits, methods = len(done.key.stimuli), len({one.method for one in done.key.stimuli.values()})
+    methods = len({one.method for one in done.key.stimuli.values()})
+    # The key lists each pair twice, once for each order.
+    count, kind = (
+        (len(done.key.stimuli) // 2, "pairs") if task == "choice" else (len(done.key.stimuli), "edits")
+    )
     out.print(
-        f"{edits} edits by {methods} methods, {done.key.trials} for each rater; "
-        f"{raters} raters give about {raters * done.key.trials / edits:.0f} votes an edit.\n"
+        f"{count} {kind} by {methods} methods, {done.key.trials} for each rater; "
+        f"{raters} raters give each about {raters * done.key.trials / count:.0f} votes.\n"
         f"Hand out {output}: index.html is the form, print.html its paper version, survey.csv its list.\n"
         f"Keep {done.key_path} private, and do not lose it: it says which method made which picture."
     )
@@ -82,7 +89,7 @@ def collect(
     as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
     force: Force = False,
 ) -> None:
-    """Merge votes, screen raters, and give mean opinion scores with intervals and paired tests."""
+    """Merge votes, screen raters, and give each method's score with intervals and paired tests."""
     from ticl.user_study.collect import collect as collect_votes
     from ticl.user_study.report import summary
 

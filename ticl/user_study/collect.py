@@ -5,9 +5,10 @@ from pathlib import Path
 from statistics import fmean
 
 from ticl.user_study import screening, statistics
+from ticl.user_study.bradley_terry import analyse_choices
 from ticl.user_study.merge import merge
 from ticl.user_study.statistics import Ratings, Results
-from ticl.user_study.study import VERSION
+from ticl.user_study.study import TASK_VERSIONS
 
 
 def collect(
@@ -21,7 +22,8 @@ def collect(
     """What `ticl study collect --json` prints. `report` is a folder for tables and a plot."""
     merged = merge(paths, key_file)
     ratings = Ratings.of(merged.votes)
-    everyone, habits = _analyse(ratings)
+    analyse = _analyse_choices if merged.task == "choice" else _analyse_ratings
+    everyone, habits = analyse(ratings)
     raters = screening.screen(merged, ratings, min_correlation)
     for rater, habit in zip(raters, habits, strict=True):
         rater |= habit
@@ -33,13 +35,14 @@ def collect(
     screened: Results | None = everyone
     if rejected:
         kept = [vote for vote in merged.votes if vote.rater not in rejected]
-        screened = _analyse(Ratings.of(kept))[0] if kept else None
+        screened = analyse(Ratings.of(kept))[0] if kept else None
     results = {
-        "version": VERSION,
+        "version": TASK_VERSIONS[merged.task],
+        "task": merged.task,
         "votes": len(merged.votes),
         "corrections": merged.corrections,
         "duplicates": merged.duplicates,
-        "rule": screening.rule(min_correlation),
+        "rule": screening.rule(merged.task, min_correlation),
         "rejected": sorted(rejected),
         "raters": raters,
         "all": everyone,
@@ -53,7 +56,12 @@ def collect(
     return results
 
 
-def _analyse(ratings: Ratings) -> tuple[Results, list[Results]]:
+def _analyse_choices(ratings: Ratings) -> tuple[Results, list[Results]]:
+    results = {"votes": len(ratings.score), "raters": len(ratings.raters)} | analyse_choices(ratings)
+    return results, [{} for _ in ratings.raters]
+
+
+def _analyse_ratings(ratings: Ratings) -> tuple[Results, list[Results]]:
     """The results, and each rater's bias and inconsistency."""
     mos, error, bias, inconsistency = statistics.corrected_scores(ratings)
     stimuli = statistics.by_stimulus(ratings, mos, error)

@@ -3,7 +3,7 @@
 import itertools
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 
 def assign_scenes(groups: Sequence[str], per_rater: int, raters: int, rng: random.Random) -> list[list[int]]:
@@ -38,6 +38,14 @@ def order_trials(
         turns.update(own)
         lists.append([edit for _, edit in shown])
     return lists
+
+
+def alternate_sides(
+    lists: list[list[str]], mirrors: Mapping[str, str], rng: random.Random
+) -> list[list[str]]:
+    """Give every second rater of a pair its mirror, the same two edits with A and B exchanged."""
+    turns = {pair: itertools.cycle(rng.sample([pair, mirror], 2)) for pair, mirror in mirrors.items()}
+    return [[next(turns[pair]) for pair in order] for order in lists]
 
 
 def with_checks(trials: list[str], checks: Sequence[str], rng: random.Random) -> list[str]:

@@ -9,8 +9,9 @@ from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
+from itertools import combinations, cycle, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import jinja2
 
@@ -19,15 +20,29 @@ from ticl.files import file_sha256, scratch_folder, write_text
 from ticl.sun import parse_target
 from ticl.tables import write_csv
 from ticl.user_study import design, pictures
-from ticl.user_study.study import FORM_FILE, SCALE, VERSION, Stimulus, StudyKey, check_private, key_path
+from ticl.user_study.study import (
+    FORM_FILE,
+    SCALE,
+    SIDES,
+    TASK_VERSIONS,
+    Pair,
+    Stimulus,
+    StudyKey,
+    check_private,
+    key_path,
+)
 from ticl.user_study.tree import StudyScene, find_scenes
 
-QUESTION = "How convincingly does the edit show the same scene at {target}?"
-_CHECK_SCORES = (2, 5, 1, 4)
+_QUESTIONS = {
+    "rating": "How convincingly does the edit show the same scene at {target}?",
+    "choice": "Which edit shows the same scene at {target} more convincingly?",
+}
+_CHECK_SCORES = {"rating": (2, 5, 1, 4), "choice": (2, 1)}
 
 
 @dataclass(frozen=True, kw_only=True)
 class StudyOptions:
+    task: Literal["rating", "choice"] = "rating"
     scenes: int = 20  # drawn from each group
     trials: int = 100  # the most that one rater is given
     raters: int = 30
@@ -37,7 +52,7 @@ class StudyOptions:
     seed: int = 0
     source: str = "source"
     target: str | None = None
-    question: str = QUESTION
+    question: str | None = None
     title: str = "Rate edited pictures"
     code: str | None = None
     base_url: str = ""
@@ -55,19 +70,58 @@ class _Trials:
     """Collects the trials and their pictures. An id is a hash of a private file, so it betrays no method."""
 
     options: StudyOptions
-    shown: dict[str, dict[str, str]] = field(default_factory=dict)
-    files: dict[Path, dict[str, Path | int]] = field(default_factory=lambda: defaultdict(dict))
+    shown: dict[str, dict[str, Any]] = field(default_factory=dict)
+    files: dict[Path, dict[str, Path | str]] = field(default_factory=lambda: defaultdict(dict))
     source_ids: dict[Path, str] = field(default_factory=dict)
+    stimuli: dict[str, Stimulus] = field(default_factory=dict)
+    mirrors: dict[str, str] = field(default_factory=dict)  # each pair's trial with A and B exchanged
 
-    def add(self, scene: StudyScene, edit: Path | int, *role: str) -> str:
-        """`edit` is a file, or the score that an attention check asks for."""
+    def add_scene(self, scene: StudyScene) -> list[str]:
+        """A trial for each method's edit, or for each pair of them."""
+        edits = {method: self._picture(scene, file, "edit", method) for method, file in scene.edits.items()}
+        if self.options.task == "rating":
+            return [self._stimulus(scene, {method: edit}) for method, edit in edits.items()]
+        pairs = {
+            self._stimulus(scene, dict(pair)): self._stimulus(scene, dict(pair[::-1]))
+            for pair in combinations(edits.items(), 2)
+        }
+        self.mirrors |= pairs
+        return list(pairs)
+
+    def add_practice(self, scene: StudyScene, number: int) -> str:
+        """They go through the methods, to show the range of quality."""
+        files = list(scene.edits.values())
+        first = number * len(files) // self.options.practice
+        shown = [files[first], files[first - 1]] if self.options.task == "choice" else [files[first]]
+        return self._trial(scene, [self._picture(scene, file, f"practice {number}") for file in shown])
+
+    def add_check(self, scene: StudyScene, number: int, score: int) -> str:
+        answer, copies = (SIDES[score - 1], 2) if self.options.task == "choice" else (str(score), 1)
+        return self._trial(scene, [self._picture(scene, answer, f"check {number}")] * copies)
+
+    def _stimulus(self, scene: StudyScene, edits: dict[str, str]) -> str:
+        method, *rival = edits
+        name = "/".join(filter(None, (scene.group, " vs ".join(edits), scene.name)))
+        common = {"name": name, "method": method, "group": scene.group, "scene": scene.name}
+        trial = self._trial(scene, list(edits.values()))
+        self.stimuli[trial] = Pair(**common, rival=rival[0]) if rival else Stimulus(**common)
+        return trial
+
+    def _trial(self, scene: StudyScene, edits: list[str]) -> str:
+        """A trial with one edit has that picture's id."""
+        target = parse_target(self.options.target) if self.options.target else scene.target
+        when = target.label if target else "another time of day"
+        question = (self.options.question or _QUESTIONS[self.options.task]).replace("{target}", when)
+        shown = {"source": self.source_ids[scene.source], "question": question, "when": when}
+        trial = edits[0] if len(edits) == 1 else _digest(edits)
+        self.shown[trial] = shown if len(edits) == 1 else {**shown, "edits": edits}
+        return trial
+
+    def _picture(self, scene: StudyScene, edit: Path | str, *role: str) -> str:
+        """`edit` is a file, or the answer that an attention check asks for."""
         if scene.source not in self.source_ids:
             self.source_ids[scene.source] = self._id(scene.source, scene.group, scene.name)
         blind = self._id(edit if isinstance(edit, Path) else scene.source, scene.group, scene.name, *role)
-        target = parse_target(self.options.target) if self.options.target else scene.target
-        when = target.label if target else "another time of day"
-        question = self.options.question.replace("{target}", when)
-        self.shown[blind] = {"source": self.source_ids[scene.source], "question": question, "when": when}
         self.files[scene.source][blind] = edit
         return blind
 
@@ -84,43 +138,39 @@ def export(
 ) -> ExportedStudy:
     """Write `folder`, which can be handed out, and the key beside it. The same inputs give the same study."""
     options, key_file = options or StudyOptions(), key_file or key_path(folder)
+    if options.task not in TASK_VERSIONS:
+        raise TiclError(f"the task is rating or choice, not {options.task!r}")
     _check_destination(folder, key_file)
     found, notes = find_scenes(results, options.source)
     rng = random.Random(options.seed)
     scenes, spare = _choose(found, options.scenes, rng)
     if spare:
         notes.append(f"drew {len(scenes)} of {len(found)} scenes; --scenes takes more from each group")
-    methods = max(len(scene.edits) for scene in scenes)
-    if options.trials < methods:
-        raise TiclError(f"--trials must be at least {methods}, as raters see every method's edit of a scene")
+    trials = _Trials(options)
+    by_scene = [trials.add_scene(scene) for scene in scenes]
+    if not all(by_scene):
+        raise TiclError(f"a choice needs two methods in every group, and {results} has a group with one")
+    if options.trials < (most := max(map(len, by_scene))):
+        raise TiclError(f"--trials must be at least {most}, as raters get all the trials of a scene")
+    extra = cycle(spare or scenes)
+    practice = [trials.add_practice(next(extra), number) for number in range(options.practice)]
+    asked = enumerate(islice(cycle(_CHECK_SCORES[options.task]), options.checks))
+    checks = {trials.add_check(next(extra), number, score): score for number, score in asked}
 
-    trials, stimuli, edits = _Trials(options), {}, []
-    for scene in scenes:
-        edits.append([trials.add(scene, file, "edit", method) for method, file in scene.edits.items()])
-        for blind, method in zip(edits[-1], scene.edits, strict=True):
-            name = "/".join(filter(None, (scene.group, method, scene.name)))
-            stimuli[blind] = Stimulus(name=name, method=method, group=scene.group, scene=scene.name)
-    extra = [(spare or scenes)[n % len(spare or scenes)] for n in range(options.practice + options.checks)]
-    practice, checks = [], {}
-    for n, scene in enumerate(extra[: options.practice]):
-        files = list(scene.edits.values())  # spread over the methods, to show the range of quality
-        practice.append(trials.add(scene, files[n * len(files) // options.practice], f"practice {n}"))
-    for n, scene in enumerate(extra[options.practice :]):
-        score = _CHECK_SCORES[n % len(_CHECK_SCORES)]
-        checks[trials.add(scene, score, f"check {n}")] = score
-
-    per_rater = min(len(scenes), options.trials // methods)
+    per_rater = min(len(scenes), options.trials // most)
     if per_rater * options.raters < len(scenes):
         raise TiclError(
             f"{options.raters} raters with {options.trials} trials each cannot cover {len(scenes)} scenes; "
             "raise --raters or --trials, or lower --scenes"
         )
     assigned = design.assign_scenes([scene.group for scene in scenes], per_rater, options.raters, rng)
-    lists = design.order_trials(edits, assigned, rng)
+    lists = design.order_trials(by_scene, assigned, rng)
+    if options.task == "choice":
+        lists = design.alternate_sides(lists, trials.mirrors, rng)
     form: dict[str, Any] = {
-        "version": VERSION,
+        "version": TASK_VERSIONS[options.task],
         "title": options.title,
-        "scale": SCALE,
+        "scale": SIDES if options.task == "choice" else SCALE,
         "code": options.code,
         "trials": dict(sorted(trials.shown.items())),
         "practice": practice,
@@ -129,7 +179,7 @@ def export(
     form["study"] = _digest([form, options.size])
     key = StudyKey(
         study=form["study"],
-        stimuli=stimuli,
+        stimuli=trials.stimuli,
         checks=checks,
         practice=practice,
         trials=min(map(len, lists)),
@@ -139,9 +189,9 @@ def export(
     with scratch_folder(folder.resolve().parent) as scratch:
         draft = scratch / "study"
         _write_pictures(trials, draft / "images", on_progress)
-        _write_pages(form, draft, options.base_url)
+        _write_pages(form, draft, options)
         _check_destination(folder, key_file)  # again, as the pictures took a while
-        stored = {"version": VERSION, **asdict(key), "plan": asdict(options)}
+        stored = {"version": TASK_VERSIONS[options.task], **asdict(key), "plan": asdict(options)}
         write_text(key_file, json.dumps(stored, indent=1))
         shutil.copytree(draft, folder, copy_function=shutil.move, dirs_exist_ok=True)
     return ExportedStudy(key=key, key_path=key_file, notes=notes)
@@ -188,17 +238,20 @@ def _write_pictures(trials: _Trials, folder: Path, on_progress: Callable[[int, i
                 on_progress(done, len(trials.files))
 
 
-def _write_pages(form: dict[str, Any], folder: Path, base_url: str) -> None:
+def _write_pages(form: dict[str, Any], folder: Path, options: StudyOptions) -> None:
+    is_choice = options.task == "choice"
+    captions = ["Original", *(SIDES if is_choice else ["Edit"])]
     templates = jinja2.Environment(loader=jinja2.PackageLoader("ticl.user_study", "form"), autoescape=True)
     for page in ("index.html", "print.html"):
-        write_text(folder / page, templates.get_template(page).render(form=form))
+        text = templates.get_template(page).render(form=form, is_choice=is_choice, captions=captions)
+        write_text(folder / page, text)
     write_text(folder / FORM_FILE, json.dumps(form))
-    images = f"{base_url.rstrip('/')}/images" if base_url else "images"
+    images = f"{options.base_url.rstrip('/')}/images" if options.base_url else "images"
     rows = []
     for number, order in enumerate(form["lists"], 1):
         for position, blind in enumerate(form["practice"] + order, 1):
             trial = form["trials"][blind]
-            source, edit = f"{images}/{trial['source']}.jpg", f"{images}/{blind}.jpg"
-            rows.append([number, position, blind, trial["question"], source, edit, None, None])
-    header = ["list", "position", "stimulus", "question", "original_url", "edit_url", "rater", "score"]
-    write_csv(folder / "survey.csv", header, rows)
+            urls = (f"{images}/{picture}.jpg" for picture in (trial["source"], *trial.get("edits", [blind])))
+            rows.append([number, position, blind, trial["question"], *urls, None, None])
+    header = ["list", "position", "stimulus", "question", *(f"{name.lower()}_url" for name in captions)]
+    write_csv(folder / "survey.csv", [*header, "rater", "choice" if is_choice else "score"], rows)

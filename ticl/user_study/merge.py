@@ -9,6 +9,8 @@ from ticl.errors import TiclError
 from ticl.user_study.store import stored_votes
 from ticl.user_study.study import (
     FORM_FILE,
+    SIDES,
+    Pair,
     Stimulus,
     StudyKey,
     database_path,
@@ -25,6 +27,7 @@ _PAGES_AND_PICTURES = (".html", ".jpg", ".png")
 
 @dataclass(frozen=True, kw_only=True)
 class MergedVotes:
+    task: str  # rating or choice
     votes: list[Vote]  # on edits, each with its `Stimulus`
     checks: list[Vote]  # on attention checks, by blind id
     corrections: int
@@ -61,7 +64,13 @@ def merge(paths: Sequence[Path], key_file: Path | None = None) -> MergedVotes:
     votes = [vote for vote in kept if isinstance(vote.stimulus, Stimulus)]
     if not votes:
         raise TiclError("; ".join([f"no votes yet in {', '.join(map(str, paths))}", *notes[:1]]))
+    pairs = [vote.stimulus for vote in votes if isinstance(vote.stimulus, Pair)]
+    if 0 < len(pairs) < len(votes):
+        raise TiclError("some votes are ratings and some are choices between two edits; collect them apart")
+    if alike := [pair for pair in pairs if pair.method == pair.rival]:
+        raise TiclError(f"stimulus {alike[0].name!r} needs two different methods to choose between")
     return MergedVotes(
+        task="choice" if pairs else "rating",
         votes=votes,
         checks=[vote for vote in kept if isinstance(vote.stimulus, str)],
         corrections=corrections,
@@ -133,11 +142,13 @@ def _read(file: Path, key: StudyKey | None, spellings: Spellings, notes: list[st
     elif file.suffix.lower() in (".sqlite", ".db"):
         study, votes = stored_votes(file)
     else:
-        return table_votes(file, spellings, notes)
+        return table_votes(file, spellings, notes, of_pairs=bool(key and key.has_pairs))
     if key is None:
         raise TiclError(f"{file} holds blind votes; add the study's folder to the command, or give --key")
     if study != key.study:
         raise TiclError(f"{file} belongs to study {study!r}, and the key to {key.study!r}")
+    if key.has_pairs and any(vote.score > len(SIDES) for vote in votes):
+        raise TiclError(f"{file} has an answer that is neither A nor B")
     return votes
 
 

@@ -15,13 +15,13 @@ def load(path: Path, longest_side: int, source: Image.Image | None = None) -> Im
     return picture
 
 
-def attention_check(source: Image.Image, score: int) -> Image.Image:
+def attention_check(source: Image.Image, answer: str) -> Image.Image:
     """The instruction is in the pixels, so the page does not hold the right answer."""
     scale = 768 / source.width
     picture = source.resize((768, max(192, round(source.height * scale)))).point(lambda value: value // 3)
     ImageDraw.Draw(picture).multiline_text(
         (picture.width / 2, picture.height / 2),
-        f"Attention check:\nplease choose {score}",
+        f"Attention check:\nplease choose {answer}",
         font=ImageFont.load_default(64),
         fill="white",
         anchor="mm",

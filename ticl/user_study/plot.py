@@ -1,4 +1,4 @@
-"""Mean opinion scores with their intervals."""
+"""Scores with their intervals."""
 
 import textwrap
 from pathlib import Path
@@ -21,13 +21,13 @@ def plot_scores(results: Results, path: Path, force: bool) -> None:
     if results["rejected"] and results["screened"]:
         series.append(("After screening", results["screened"], "#1f5fbf"))
     with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}):  # names are users' text
-        figure = _methods(series) if results["all"]["methods"] else _stimuli(series)
+        figure = _methods(series, results["task"]) if results["all"]["methods"] else _stimuli(series)
         figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
         with atomic_path(path, force=force) as temporary:
             figure.savefig(temporary, dpi=150)
 
 
-def _methods(series: list[tuple[str, Results, str]]) -> Figure:
+def _methods(series: list[tuple[str, Results, str]], task: str) -> Figure:
     everyone = series[0][1]["methods"]
     methods, groups = (sorted({one[name] for one in everyone}) for name in ("method", "group"))
     groups = groups[:_MOST_GROUPS]
@@ -36,16 +36,22 @@ def _methods(series: list[tuple[str, Results, str]]) -> Figure:
     size = 2 + 3.2 * columns, min(40, 0.5 + rows * (1.1 + 0.4 * len(methods)))
     figure = Figure(figsize=size, layout="constrained")
     for place, group in enumerate(groups):
-        axes = figure.add_subplot(rows, columns, place + 1, xlim=(0.9, 5.1), ylim=(len(methods) - 0.5, -0.5))
+        axes = figure.add_subplot(rows, columns, place + 1, ylim=(len(methods) - 0.5, -0.5))
         for n, (label, panel, colour) in enumerate(series):
             shown = [one for one in panel["methods"] if one["group"] == group]
             heights = [methods.index(one["method"]) + 0.24 * (n - (len(series) - 1) / 2) for one in shown]
-            mos, ci95 = _columns(shown)
-            axes.errorbar(mos, heights, xerr=ci95, fmt="o", capsize=3, color=colour, label=label)
+            scores, ci95 = _columns(shown)
+            axes.errorbar(scores, heights, xerr=ci95, fmt="o", capsize=3, color=colour, label=label)
         axes.set_yticks(range(len(methods)), [textwrap.fill(name[:60], 30) for name in methods])
         axes.tick_params(labelleft=place % columns == 0)
         axes.set_title(group)
-        _scale(axes.xaxis, "\n")
+        if task == "rating":
+            axes.set_xlim(0.9, 5.1)
+            _scale(axes.xaxis, "\n")
+        else:
+            axes.sharex(figure.axes[0])
+            axes.set_xlabel("Bradley–Terry score")
+            axes.axvline(0, color="#e3e3e3", zorder=0)
     return figure
 
 
@@ -63,7 +69,8 @@ def _stimuli(series: list[tuple[str, Results, str]]) -> Figure:
 
 
 def _columns(rows: list[Results]) -> tuple[np.ndarray, np.ndarray]:
-    return np.array([one["mos"] for one in rows]), np.array([one["ci95"] or 0 for one in rows])
+    scores = np.array([one.get("score", one.get("mos")) for one in rows], float)
+    return scores, np.array([one["ci95"] or 0 for one in rows])
 
 
 def _scale(axis: Any, gap: str) -> None:

@@ -8,12 +8,19 @@ from ticl.files import OverwriteRule, write_text
 from ticl.tables import latex_table, markdown_table, write_csv
 from ticl.user_study.merge import MergedVotes
 from ticl.user_study.statistics import Results
-from ticl.user_study.study import Stimulus, check_private
+from ticl.user_study.study import SIDES, Pair, Stimulus, check_private
+from ticl.user_study.votes import Vote
 
 _FILES = (
-    *("results.json", "report.md", "table.md", "table.tex", "table.csv", "mos.png"),
+    *("results.json", "report.md", "table.md", "table.tex", "table.csv"),
     *("methods.csv", "comparisons.csv", "stimuli.csv", "raters.csv", "votes.csv"),
 )
+_PLOTS = {"rating": "mos.png", "choice": "scores.png"}
+_SCORES = {
+    "rating": "Scores are MOS ± 95% interval.",
+    "choice": "Scores are Bradley–Terry log-odds ± 95% interval: a lead of 1 means winning 73% of choices.",
+}
+_TESTS = {"p": "p, raters", "p_wilcoxon": "p, Wilcoxon", "p_scenes": "p, scenes"}
 
 
 def summary(results: Results) -> str:
@@ -21,7 +28,7 @@ def summary(results: Results) -> str:
     everyone, screened, rejected = results["all"], results["screened"], results["rejected"]
     parts = [
         f"{results['votes']:,} votes by {everyone['raters']:,} raters on {len(everyone['stimuli']):,} "
-        "stimuli. Scores are MOS ± 95% interval.\n"
+        f"stimuli. {_SCORES[results['task']]}\n"
     ]
     if count := results["corrections"]:
         parts.append(f"Corrections: {count:,}. Each replaces its rater's earlier vote.\n")
@@ -33,10 +40,11 @@ def summary(results: Results) -> str:
     if rejected:
         parts += ["## All raters\n", markdown_table(*_table(everyone)), _means(everyone)]
     if tests := (screened or everyone)["comparisons"]:
-        header = ["Group", "Higher", "Lower", "Difference", "p, raters", "p, Wilcoxon", "p, scenes"]
+        names = [name for name in _TESTS if name in tests[0]]
+        header = ["Group", "Higher", "Lower", "Difference", *(_TESTS[name] for name in names)]
         rows = [
             [test["group"], test["first"], test["second"], _figure(test["difference"])]
-            + [_p_value(test[f"{name}_holm"]) for name in ("p", "p_wilcoxon", "p_scenes")]
+            + [_p_value(test[f"{name}_holm"]) for name in names]
             for test in tests
         ]
         start = 0 if any(test["group"] for test in tests) else 1
@@ -65,7 +73,8 @@ def write_report(results: Results, merged: MergedVotes, folder: Path, force: boo
     from ticl.user_study.plot import plot_scores
 
     check_private(folder, "the report names the methods, so it")
-    OverwriteRule(force, merged.files).check(*(folder / name for name in _FILES))
+    plot = folder / _PLOTS[merged.task]
+    OverwriteRule(force, merged.files).check(plot, *(folder / name for name in _FILES))
     main = results["screened"] or results["all"]
     header, rows = _table(main)
     write_text(folder / "results.json", json.dumps(results, indent=1), force=force)
@@ -79,14 +88,22 @@ def write_report(results: Results, merged: MergedVotes, folder: Path, force: boo
         _write_rows(folder / f"{kind}.csv", found, force)
     raters = [rater | {"reasons": "; ".join(rater["reasons"])} for rater in results["raters"]]
     _write_rows(folder / "raters.csv", raters, force)
-    votes = (
-        [rater, one.name, one.method, one.group, one.scene, f"{score:g}", milliseconds]
-        for rater, one, score, milliseconds, _ in merged.votes
-        if isinstance(one, Stimulus)
-    )
-    header = ["rater", "stimulus", "method", "group", "scene", "score", "milliseconds"]
-    write_csv(folder / "votes.csv", header, votes, force=force)
-    plot_scores(results, folder / "mos.png", force)
+    _write_rows(folder / "votes.csv", [*map(_vote_row, merged.votes)], force)
+    plot_scores(results, plot, force)
+
+
+def _vote_row(vote: Vote) -> Results:
+    """With the headings that `collect` reads."""
+    one = vote.stimulus
+    assert isinstance(one, Stimulus)
+    methods, answer = {"method": one.method}, {"score": f"{vote.score:g}"}
+    if isinstance(one, Pair):
+        methods, answer = (
+            {"method_a": one.method, "method_b": one.rival},
+            {"choice": SIDES[int(vote.score) - 1]},
+        )
+    described = {"stimulus": one.name, **methods, "group": one.group, "scene": one.scene}
+    return {"rater": vote.rater, **described, **answer, "milliseconds": vote.milliseconds}
 
 
 def _write_rows(path: Path, rows: list[Results], force: bool) -> None:
@@ -103,16 +120,26 @@ def _table(panel: Results) -> tuple[list[str], list[list[str]]]:
     cells = {(one["method"], one["group"]): _score(one) for one in panel["methods"]}
     methods, groups = (sorted(set(names)) for names in zip(*cells, strict=True))
     rows = [[method, *(cells.get((method, group), "–") for group in groups)] for method in methods]
-    return ["Method", *(f"{group or 'MOS'} ↑" for group in groups)], rows
+    name = "Score" if "share_a" in panel else "MOS"
+    return ["Method", *(f"{group or name} ↑" for group in groups)], rows
 
 
 def _means(panel: Results) -> str:
+    if "share_a" in panel:
+        text = f"Side A was chosen in {panel['share_a']:.0%} of the votes."
+        if any(row["smoothed"] for row in panel["methods"]):
+            text += " Where methods never lost or never won, each pair got half a win both ways."
+        if any(row["score"] is None for row in panel["methods"]):
+            text += " A group has no scores until comparisons link all its methods."
+        return text + "\n"
     mos, sd, se = (_figure(panel[f"mean_{name}"], 4) for name in ("mos", "sd", "se"))
     return f"Mean over stimuli: MOS {mos}, SD {sd}, standard error {se}.\n"
 
 
 def _score(row: Results) -> str:
-    return _figure(row["mos"]) + ("" if row["ci95"] is None else f" ± {row['ci95']:.2f}")
+    return _figure(row.get("score", row.get("mos"))) + (
+        "" if row["ci95"] is None else f" ± {row['ci95']:.2f}"
+    )
 
 
 def _figure(value: float | None, digits: int = 2) -> str:

@@ -9,21 +9,24 @@ from scipy.stats import norm
 
 from ticl.user_study.merge import MergedVotes
 from ticl.user_study.statistics import Ratings, Results, means, ratio, results_by_row
+from ticl.user_study.study import SIDES
 
 _ENOUGH_VOTES = 10
 _FASTEST_MILLISECONDS = 400
 _FALSE_ALARMS = 0.05  # the chance of rejecting anyone from a panel of equally good raters
 
 
-def rule(min_correlation: float | None) -> str:
-    agreement = (
-        "correlate with the other raters less than half as well as the median rater, beyond chance"
-        if min_correlation is None
-        else f"correlate with the MOS below {min_correlation:g}"
-    )
+def rule(task: str, min_correlation: float | None) -> str:
+    signs = ["give one answer throughout", f"take a median of under {_FASTEST_MILLISECONDS} ms a vote"]
+    if min_correlation is not None:
+        signs.append(f"correlate with the mean answer below {min_correlation:g}")
+    elif task == "rating":
+        signs.append(
+            "correlate with the other raters less than half as well as the median rater, beyond chance"
+        )
     return (
-        f"Raters are rejected if they fail an attention check or, over {_ENOUGH_VOTES} or more votes, give "
-        f"one score throughout, take a median of under {_FASTEST_MILLISECONDS} ms a vote, or {agreement}."
+        f"Raters are rejected if they fail an attention check or, over {_ENOUGH_VOTES} or more votes, "
+        f"{', '.join(signs[:-1])}, or {signs[-1]}."
     )
 
 
@@ -38,13 +41,15 @@ def screen(merged: MergedVotes, ratings: Ratings, min_correlation: float | None 
     overlap = np.bincount(rater[shared], minlength=len(counts))
     judged = (overlap >= _ENOUGH_VOTES) & ~np.isnan(agreement)
     typical = float(np.median(agreement[judged])) if judged.sum() >= 3 else 0.0
-    if min_correlation is None:
+    if min_correlation is not None:
+        disagrees = pearson < min_correlation
+    elif merged.task == "choice":  # rejecting those who prefer another method would widen the winner's lead
+        disagrees = np.zeros(len(counts), bool)
+    else:
         # Compared with the median rater by Fisher's z: a fixed bar rejects honest raters of a hard task.
         gap = np.arctanh(np.clip(typical, 0, 0.999)) - np.arctanh(np.clip(agreement, -0.999, 0.999))
         beyond_chance = norm.sf(gap * np.sqrt(np.maximum(overlap - 3, 0))) < _FALSE_ALARMS / len(counts)
         disagrees = judged & (typical > 0) & (agreement < typical / 2) & beyond_chance
-    else:
-        disagrees = pearson < min_correlation
     mean = means(rater, score)
     constant = np.bincount(rater, np.abs(score - mean[rater])) < 1e-9
 
@@ -66,13 +71,14 @@ def screen(merged: MergedVotes, ratings: Ratings, min_correlation: float | None 
             reasons.append(f"failed {sum(failed[name])} of {len(failed[name])} attention checks")
         if counts[n] >= _ENOUGH_VOTES:
             if constant[n]:
-                reasons.append(f"gave {mean[n]:g} to everything")
+                answer = SIDES[round(mean[n]) - 1] if merged.task == "choice" else f"{mean[n]:g}"
+                reasons.append(f"gave {answer} to everything")
             if pace is not None and pace < _FASTEST_MILLISECONDS:
                 reasons.append(f"took a median of {pace:.0f} ms a vote")
             if disagrees[n] and min_correlation is None:
                 reasons.append(f"correlation {agreement[n]:.2f} with the others; the median is {typical:.2f}")
             elif disagrees[n]:
-                reasons.append(f"correlation {pearson[n]:.2f} with the MOS")
+                reasons.append(f"correlation {pearson[n]:.2f} with the mean answer")
         raters.append({"rater": name, **row, "milliseconds": pace, "reasons": reasons})
     return raters
 

@@ -34,7 +34,7 @@ class StudyServer(ThreadingHTTPServer):
         self.folder, self.host, self.votes = folder, host, votes or database_path(folder)
         check_private(self.votes, "the votes")
         self.form = read_document(folder / FORM_FILE)
-        if not {"study", "trials", "lists"} <= self.form.keys():
+        if not {"study", "trials", "lists", "scale"} <= self.form.keys():
             raise TiclError(f"{folder / FORM_FILE} is not a study's form")
         self.address_family = socket.AF_INET6 if ":" in (host or "") else socket.AF_INET
         address = host or "127.0.0.1"
@@ -62,6 +62,8 @@ class StudyServer(ThreadingHTTPServer):
         _, votes = parse_response(request, "the request")
         if any(vote.stimulus not in self.form["trials"] for vote in votes):
             raise TiclError("the request has a vote for a picture that is not in the study")
+        if any(vote.score > len(self.form["scale"]) for vote in votes):
+            raise TiclError("the request has an answer that the form does not offer")
         self.store.add(votes)
         return {"saved": len(votes)}
 

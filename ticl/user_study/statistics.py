@@ -96,7 +96,7 @@ def by_stimulus(ratings: Ratings, corrected_mos: NDArray, corrected_se: NDArray)
 
 def results_by_row(columns: dict[str, NDArray]) -> list[Results]:
     """Rows of plain numbers, with None for what is undefined."""
-    lists = [np.where(np.isnan(column), None, column).tolist() for column in columns.values()]
+    lists = [np.ma.masked_invalid(column).tolist() for column in columns.values()]
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
@@ -147,9 +147,13 @@ def _summary(scores: NDArray, raters: _Averages) -> Results:
     return {"n": len(scores), "raters": count, "mos": mos, "sd": sd, "ci95": ci95}
 
 
+def check_method_count(count: int) -> None:
+    if count > MAX_METHODS:
+        raise TiclError(f"the votes name {count} methods; the limit is {MAX_METHODS}")
+
+
 def _compare(group: str, units: dict[str, tuple[_Averages, _Averages]]) -> list[Results]:
-    if len(units) > MAX_METHODS:
-        raise TiclError(f"the votes name {len(units)} methods; the limit is {MAX_METHODS}")
+    check_method_count(len(units))
     ranked = sorted(units, key=lambda name: -np.average(units[name][0].means, weights=units[name][0].counts))
     tests: list[Results] = []
     for first, second in combinations(ranked, 2):
@@ -167,8 +171,7 @@ def _compare(group: str, units: dict[str, tuple[_Averages, _Averages]]) -> list[
                 "p_scenes": _paired_t(scenes),
             }
         )
-    for name in ("p", "p_wilcoxon", "p_scenes"):
-        _holm(tests, name)
+    holm(tests, "p", "p_wilcoxon", "p_scenes")
     return tests
 
 
@@ -194,11 +197,12 @@ def _wilcoxon(differences: NDArray) -> float | None:
     return min(1.0, float(2 * chances[: smaller + 1].sum()))
 
 
-def _holm(tests: list[Results], name: str) -> None:
-    """Add `name`_holm, corrected for the number of pairs in the group."""
-    for test in tests:
-        test[f"{name}_holm"] = None
-    ranked = sorted((test for test in tests if test[name] is not None), key=lambda test: test[name])
-    highest = 0.0
-    for place, test in enumerate(ranked):
-        test[f"{name}_holm"] = highest = min(1.0, max(highest, (len(ranked) - place) * test[name]))
+def holm(tests: list[Results], *names: str) -> None:
+    """Beside each named p-value, add `name`_holm: the same, corrected for the number of tests."""
+    for name in names:
+        for test in tests:
+            test[f"{name}_holm"] = None
+        ranked = sorted((test for test in tests if test[name] is not None), key=lambda test: test[name])
+        highest = 0.0
+        for place, test in enumerate(ranked):
+            test[f"{name}_holm"] = highest = min(1.0, max(highest, (len(ranked) - place) * test[name]))

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ticl.errors import TiclError
 from ticl.files import check_version
-from ticl.user_study.study import VERSION
 from ticl.user_study.votes import Vote
 
+VERSION = 1
 _SCHEMA = f"""
     BEGIN;
     CREATE TABLE study (id TEXT NOT NULL);

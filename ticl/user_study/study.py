@@ -10,8 +10,10 @@ from ticl.errors import TiclError
 from ticl.files import check_version
 from ticl.tables import read_text
 
-VERSION = 1
+VERSION = 2  # the newest that is read
+TASK_VERSIONS = {"rating": 1, "choice": 2}  # ratings stay readable by the versions that know no other task
 SCALE = ("Bad", "Poor", "Fair", "Good", "Excellent")
+SIDES = ("A", "B")  # the answers to a choice, stored as the scores 1 and 2
 FORM_FILE = "study.json"
 
 
@@ -26,6 +28,13 @@ class Stimulus:
 
 
 @dataclass(frozen=True)
+class Pair(Stimulus):
+    """Two edits of one scene to choose between: that of `method` is shown as A, and that of `rival` as B."""
+
+    rival: str = ""
+
+
+@dataclass(frozen=True)
 class StudyKey:
     study: str
     stimuli: dict[str, Stimulus]  # by blind id
@@ -33,6 +42,10 @@ class StudyKey:
     practice: list[str]
     trials: int  # in the shortest list, without practice and checks
     code: str | None
+
+    @property
+    def has_pairs(self) -> bool:
+        return isinstance(next(iter(self.stimuli.values()), None), Pair)
 
     def completion_code(self, rater: str) -> str:
         """answers.js computes the same. The letter keeps it text in a spreadsheet."""
@@ -79,7 +92,10 @@ def read_key(path: Path) -> StudyKey:
         raise TiclError(f"the study's key is not at {path}; give it with --key")
     document = read_document(path)
     try:
-        stimuli = {blind: Stimulus(**fields) for blind, fields in document["stimuli"].items()}
+        stimuli = {
+            blind: (Pair if "rival" in fields else Stimulus)(**fields)
+            for blind, fields in document["stimuli"].items()
+        }
         rest = {name: document[name] for name in ("study", "checks", "practice", "trials", "code")}
     except (KeyError, TypeError, AttributeError):
         raise TiclError(f"{path} is not a study's key") from None

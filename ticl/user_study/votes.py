@@ -10,16 +10,17 @@ from ticl.errors import TiclError
 from ticl.files import check_version
 from ticl.tables import parse_number, read_table
 from ticl.tables.cells import fold
-from ticl.user_study.study import SCALE, VERSION, Stimulus
+from ticl.user_study.study import SCALE, SIDES, VERSION, Pair, Stimulus
 
 _RATER = ["rater_id", "participant", "participant_id", "worker_id", "prolific_pid", "subject", "observer"]
 _REQUIRED = {
     "rater": _RATER,
     "stimulus": ["stimulus_id", "input.stimulus", "image", "file", "video", "item"],
-    "score": ["answer.score", "rating", "vote", "answer", "response"],
+    "score": ["answer.score", "rating", "vote", "answer.choice", "choice", "answer", "response"],
 }
 _OPTIONAL = {
-    "method": ["system", "model"],
+    "method": ["method_a", "system", "model"],
+    "method_b": [],
     "group": ["target"],
     "scene": ["content", "item"],
     "assignment_status": ["status"],
@@ -65,10 +66,13 @@ def _is_valid(vote: Vote) -> bool:
     return counts and isinstance(vote.stimulus, str) and 1 <= vote.score <= len(SCALE)
 
 
-def table_votes(path: Path, spellings: Spellings, notes: list[str]) -> list[Vote]:
+def table_votes(path: Path, spellings: Spellings, notes: list[str], of_pairs: bool) -> list[Vote]:
     """One vote per row. Rows without a score are noted, since a survey sheet may be partly filled."""
-    table, score_of = read_table(path, _REQUIRED, _OPTIONAL), functools.cache(_parse_score)
-    names: dict[str, list[str]] = {column: [] for column in ("rater", "stimulus", "method", "group", "scene")}
+    table = read_table(path, _REQUIRED, _OPTIONAL)
+    names_pairs = {"method", "method_b"} <= table.columns.keys()
+    score_of = functools.cache(_parse_side if of_pairs or names_pairs else _parse_score)
+    columns = ("rater", "stimulus", "method", "group", "scene", *["method_b"] * names_pairs)
+    names: dict[str, list[str]] = {column: [] for column in columns}
     present = [(column, texts) for column, texts in names.items() if column in table.columns]
     scores, lines, skipped = [], [], defaultdict(list)
     for row in table:
@@ -87,16 +91,28 @@ def table_votes(path: Path, spellings: Spellings, notes: list[str]) -> list[Vote
         if "" in texts and (column in _REQUIRED or (column != "group" and any(texts))):
             raise TiclError(f"{path}, line {lines[texts.index('')]}: a score without a {column}")
     raters, *described = (
-        _respelled(texts, spellings.setdefault(column, {})) if texts else [""] * len(scores)
+        _respelled(texts, spellings.setdefault(column.removesuffix("_b"), {}))
+        if texts
+        else [""] * len(scores)
         for column, texts in names.items()
     )
-    return list(map(Vote, raters, map(functools.cache(Stimulus), *described), scores))
+    return list(
+        map(Vote, raters, map(functools.cache(Pair if names_pairs else Stimulus), *described), scores)
+    )
 
 
 def _respelled(texts: list[str], known: dict[str, str]) -> list[str]:
     """Names typed as R01, r01 and "r01." are one name, spelled the commonest way."""
     usual = {text: known.setdefault(fold(text).rstrip("."), text) for text, _ in Counter(texts).most_common()}
     return [usual[text] for text in texts]
+
+
+def _parse_side(text: str) -> float:
+    """A or B, or their numbers."""
+    for score, side in enumerate(SIDES, 1):
+        if text.upper().rstrip(".") in (side, str(score)):
+            return score
+    raise TiclError(f"{text!r} is neither A nor B")
 
 
 def _parse_score(text: str) -> float:

@@ -176,7 +176,8 @@ addEventListener("keydown", (event) => {
   if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
   if (element("trial").hidden || element("zoom").open) return;
   // `code` is for keyboards that need Shift for digits.
-  const button = answerButtons.find(({ value }) => event.key === value || event.code === `Digit${value}`);
+  const button = answerButtons.find(({ value, firstChild: label }) =>
+    [value, label.textContent].includes(event.key.toUpperCase()) || event.code === `Digit${value}`);
   const step = { ArrowLeft: -1, Backspace: -1, ArrowRight: 1, End: Infinity }[event.key];
   if (button) vote(Number(button.value));
   else if (step) goTo(position + step);

@@ -2,7 +2,7 @@
 const element = (id) => document.getElementById(id);
 const address = (id) => `images/${id}.jpg`;
 const pictures = [...element("pair").querySelectorAll("img")];
-const pictureIds = (trial) => [form.trials[trial].source, trial];
+const pictureIds = (trial) => [form.trials[trial].source, ...(form.trials[trial].edits ?? [trial])];
 
 // Resolves to whether all of them loaded.
 function loadPictures(trial) {
@@ -14,15 +14,17 @@ function preload(trial) {
   for (const id of pictureIds(trial)) new Image().src = address(id);
 }
 
-// Side by side or stacked, whichever shows the pictures larger.
+// In a row, in a column, or with the original above a row of edits: whichever shows the pictures largest.
 function fit() {
   const { clientWidth: width, clientHeight: height } = element("stage");
   const shape = pictures[0].naturalWidth / pictures[0].naturalHeight || 1;
   const [gap, caption] = [12, 22];
-  const beside = Math.min((width - gap) / 2, (height - caption) * shape);
-  const stacked = Math.min(width, ((height - gap) / 2 - caption) * shape);
-  const size = Math.floor(Math.max(beside, stacked));
-  element("pair").classList.toggle("stacked", stacked > beside);
+  const sizeIn = (columns, rows) =>
+    Math.floor(Math.min((width + gap) / columns - gap, ((height + gap) / rows - gap - caption) * shape));
+  const count = pictures.length;
+  const sizes = { row: sizeIn(count, 1), column: sizeIn(1, count), above: sizeIn(count - 1, 2) };
+  const size = Math.max(...Object.values(sizes));
+  element("pair").dataset.layout = Object.keys(sizes).find((layout) => sizes[layout] === size);
   element("pair").style.cssText = `--width: ${size}px; --height: ${Math.floor(size / shape)}px`;
 }
 
