@@ -120,3 +120,10 @@ def test_newer_and_missing_versions_are_refused(found, message):
     check_version("1", 2, "file")
     with pytest.raises(TiclError, match=message):
         check_version(found, 2, "file")
+
+
+def test_force_must_be_a_boolean(tmp_path):
+    write_text(tmp_path / "a", "first")
+    with pytest.raises(TiclError, match="True or False"):
+        write_text(tmp_path / "a", "second", force="no")
+    assert (tmp_path / "a").read_text() == "first"

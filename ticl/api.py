@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, overload
 from numpy.typing import NDArray
 from PIL import Image
 
-from ticl.errors import TiclError
+from ticl.errors import TiclError, enough_memory
+from ticl.files import file_sha256
 from ticl.images.convert import Picture, as_photo, in_form_of
 from ticl.images.mask import fit_mask
 from ticl.images.photo import Photo
@@ -37,6 +38,7 @@ def edit(image: Photo, target: str | dt.time, **options: Any) -> Photo: ...
 def edit(
     image: str | os.PathLike[str] | Image.Image, target: str | dt.time, **options: Any
 ) -> Image.Image: ...
+@enough_memory("to edit the picture")
 def edit(image: Picture, target: str | dt.time, **options: Any) -> Image.Image | NDArray | Photo:
     """The picture in the light of `target`, such as "22:00" or "sunset". Writes nothing.
 
@@ -84,6 +86,7 @@ def sweep(photo: str | Path, span: str, output: str | Path, **options: Any) -> "
     return run_sweep(Path(photo), parse_span(span), output, *read_options(options))
 
 
+@enough_memory("to estimate the time")
 def estimate(image: Picture, *, head: str | Path | None = None, device: str | None = None) -> "Estimate":
     """The time of day that the picture shows. Models stay loaded between calls."""
     photo = as_photo(image)
@@ -92,12 +95,12 @@ def estimate(image: Picture, *, head: str | Path | None = None, device: str | No
 
     if head is not None and not Path(head).is_file():
         raise TiclError(f"{head}: no such head file")
-    return estimate_photo(photo, _head(Path(head), Path(head).stat().st_mtime_ns) if head else None, device)
+    return estimate_photo(photo, _head(Path(head), file_sha256(Path(head))) if head else None, device)
 
 
 @functools.lru_cache(maxsize=4)
-def _head(path: Path, modified: int) -> "Head":
-    """`modified` is part of the cache's key, so that a retrained head is read again."""
+def _head(path: Path, sha256: str) -> "Head":
+    """`sha256` is part of the cache's key, so that a retrained head is read again."""
     from ticl.estimation.head_file import load_head
 
     return load_head(path)

@@ -10,16 +10,18 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from ticl.errors import TiclError
-from ticl.files import atomic_path
+from ticl.files import atomic_path, check_version
 
 VERSION = 1
 
 Network = TypeVar("Network", bound=nn.Module)
 
 
-def save_network(network: nn.Module, path: Path, kind: str, settings: Mapping[str, Any]) -> None:
+def save_network(
+    network: nn.Module, path: Path, kind: str, settings: Mapping[str, Any], *, force: bool = False
+) -> None:
     tensors = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
-    with atomic_path(path, force=True) as temporary:
+    with atomic_path(path, force=force) as temporary:
         save_file(tensors, temporary, {f"ticl-{kind}": json.dumps({"version": VERSION, **settings})})
 
 
@@ -28,8 +30,7 @@ def load_network(path: Path, kind: str, build: Callable[..., Network]) -> Networ
     try:
         with safe_open(path, "pt") as file:
             settings = json.loads(file.metadata()[f"ticl-{kind}"])
-        if (version := settings.pop("version")) > VERSION:
-            raise TiclError(f"{path} has format version {version}: update ticl, which reads {VERSION}")
+        check_version(settings.pop("version"), VERSION, path)
         network = build(**settings)
         network.load_state_dict(load_file(path))
     except (SafetensorError, LookupError, RuntimeError, TypeError, ValueError) as error:

@@ -1,18 +1,43 @@
 """Choosing a device and a precision."""
 
+import functools
+import logging
+import os
+import warnings
+
 import torch
 
 from ticl.errors import TiclError
 
+_FIRST_PROCESS = os.getpid()
+
 
 def pick_device(name: str | torch.device | None = None) -> torch.device:
-    """The named device, or else CUDA, MPS or the CPU, whichever is first to exist."""
-    if name is None:
-        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    """The named device, or else CUDA, MPS or the CPU, whichever is first to work."""
+    if (
+        os.getpid() != _FIRST_PROCESS
+    ):  # OpenMP's threads do not survive a fork, and PyTorch would wait for them
+        torch.set_num_threads(1)
+    found = name or torch.accelerator.current_accelerator(check_available=True) or "cpu"
     try:
-        return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError) as error:
-        raise TiclError(f"device '{name}' is not available here; try cpu, cuda or mps") from error
+        # A card that is too old for this build of PyTorch can allocate, and fails only in a kernel.
+        with warnings.catch_warnings(action="ignore"):
+            probe = torch.ones(1, device=found) + 1
+            probe.item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).strip().partition("\n")[0][:120]
+        if name:
+            raise TiclError(
+                f"device '{name}' is not available here ({cause}); try cpu, cuda or mps"
+            ) from error
+        _note_once(f"note: using the CPU, since {found} does not work here ({cause})")
+        return torch.device("cpu")
+    return probe.device
+
+
+@functools.cache
+def _note_once(line: str) -> None:
+    logging.getLogger(__name__).warning("%s", line)
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:

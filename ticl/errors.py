@@ -1,6 +1,9 @@
 """The error that users see."""
 
 import importlib.util
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class TiclError(Exception):
@@ -12,3 +15,33 @@ def require(extra: str, *modules: str) -> None:
     for module in modules:
         if importlib.util.find_spec(module) is None:
             raise TiclError(f'this needs {module}: run pip install ".[{extra}]" in the ticl checkout')
+
+
+def describe(error: TiclError | OSError) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)
+
+
+# Only CUDA's allocator has an error type of its own. The CPU, MPS, cuBLAS, cuDNN and OpenCV say it in words.
+_NO_MEMORY = re.compile(
+    "out ?of ?memory|can't allocate memory|not enough memory|insufficient memory|alloc(ation)?_failed",
+    re.IGNORECASE,
+)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(f"{type(error).__name__}: {error}"))
+
+
+@contextmanager
+def enough_memory(purpose: str) -> Iterator[None]:
+    """Turns running out of memory, on any device, into one line."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, TiclError) or not is_out_of_memory(error):
+            raise
+        raise TiclError(
+            f"not enough memory {purpose}; close other programs or choose another --device"
+        ) from None

@@ -19,6 +19,7 @@ from typing import Any
 import platformdirs
 
 from ticl.errors import TiclError
+from ticl.options import as_bool
 
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 
@@ -31,7 +32,7 @@ class OverwriteRule:
     """An existing file is replaced only with `force`, and an input never, under any name or link."""
 
     def __init__(self, force: bool, inputs: Iterable[str | os.PathLike[str] | None] = ()) -> None:
-        self._force = force
+        self._force = as_bool("force", force)
         # os.path.exists, unlike Path's, answers for a name that is too long.
         self._inputs = {_identity(Path(path)) for path in inputs if path and os.path.exists(path)}  # noqa: PTH110
 
@@ -78,7 +79,7 @@ def atomic_path(path: Path, *, force: bool = False) -> Iterator[Path]:
             yield temporary
             with suppress(PermissionError):  # memory cards and some shares have no modes
                 temporary.chmod(usual_mode)  # safetensors makes its files readable by their owner alone
-            if force:
+            if as_bool("force", force):
                 temporary.replace(path)
             else:
                 _move_unless_taken(temporary, path)
@@ -154,6 +155,14 @@ def file_sha256(path: Path) -> str:
 def _sha256(path: Path, state: tuple[int, ...]) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def content_key(path: Path) -> str:
+    """Changes when a file does, or anything in a folder. A folder's files count by size and time."""
+    if not path.is_dir():
+        return file_sha256(path)
+    files = {file.relative_to(path).as_posix(): file.stat() for file in path.rglob("*") if file.is_file()}
+    return short_hash({name: (status.st_size, status.st_mtime_ns) for name, status in files.items()})
 
 
 def short_hash(value: Any) -> str:

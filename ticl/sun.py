@@ -5,6 +5,7 @@ Prompts, the TICL target and the relight prior all derive from one `Light`, so t
 
 import datetime as dt
 import math
+import zoneinfo
 from dataclasses import dataclass
 
 import astral
@@ -42,6 +43,11 @@ _NAMED_HOURS = {
 class Place:
     latitude: float
     longitude: float
+
+    @property
+    def town(self) -> "Place":
+        """On a grid of 0.1°, about 10 km. The sun is within 0.08° of where it stands at the place itself."""
+        return Place(round(self.latitude, 1), round(self.longitude, 1))
 
 
 @dataclass(frozen=True)
@@ -95,11 +101,28 @@ class Target:
         """The light, and a phrase that says what was assumed to find it."""
         if self.name or date is None or place is None:
             return Light.at(self.hours), ORDINARY_DAY
-        zone = round(place.longitude / 15) if utc_offset is None else utc_offset
-        assumption = f"{date} at {place.latitude:.1f}, {place.longitude:.1f}, UTC{zone:+g}"
-        if utc_offset is None:
-            assumption += " (from the longitude)"
-        return light_at(self.hours, date, place, zone), assumption
+        zone = utc_offset_at(place, date, self.hours) if utc_offset is None else utc_offset
+        # A sweep's times and pictures follow the sun so closely that they would give the exact place away.
+        town = place.town
+        assumption = f"{date} at {town.latitude:.1f}, {town.longitude:.1f}, UTC{zone:+g}"
+        return light_at(self.hours, date, town, zone), assumption
+
+
+def zone_at(place: Place) -> str:
+    """Such as Europe/Madrid."""
+    import tzfpy
+
+    return tzfpy.get_tz(place.longitude, place.latitude)
+
+
+def utc_offset_at(place: Place, date: dt.date, hours: float) -> float:
+    """How far the clocks there were ahead of UTC at that local time, summer time included."""
+    try:
+        zone = zoneinfo.ZoneInfo(zone_at(place))
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError):  # the map has slivers, and zones newer than tzdata
+        return round(place.longitude / 15)
+    offset = zone.utcoffset(dt.datetime.combine(date, dt.time()) + dt.timedelta(hours=hours))
+    return (offset or dt.timedelta()) / dt.timedelta(hours=1)
 
 
 def light_at(hours: float, date: dt.date, place: Place, utc_offset: float) -> Light:

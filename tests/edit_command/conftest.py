@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from PIL import Image
+from PIL.ExifTags import IFD, Base
 
 
 def gain(light):
@@ -53,9 +54,9 @@ def editor(tiny_models, monkeypatch, tmp_path):
 
     monkeypatch.setattr(methods, "load_editor", load)
     monkeypatch.chdir(tmp_path)
-    run.editor_for.cache_clear()
+    run.loaded_editor.cache_clear()
     yield log
-    run.editor_for.cache_clear()
+    run.loaded_editor.cache_clear()
 
 
 @pytest.fixture
@@ -68,5 +69,20 @@ def photo(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(pixels).save(tmp_path / name, **options)
         return pixels
+
+    return write
+
+
+@pytest.fixture
+def located(photo):
+    """`located("a.jpg", 60.17, 24.94)` writes a photo taken there on 14 August 2022, by a clock on UTC+3."""
+
+    def write(name, latitude, longitude):
+        exif = Image.Exif()
+        exif.get_ifd(IFD.Exif).update(
+            {Base.DateTimeOriginal: "2022:08:14 12:00:00", Base.OffsetTimeOriginal: "+03:00"}
+        )
+        exif.get_ifd(IFD.GPSInfo).update({1: "N", 2: (latitude, 0, 0), 3: "E", 4: (longitude, 0, 0)})
+        return photo(name, exif=exif)
 
     return write

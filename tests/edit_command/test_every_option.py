@@ -15,7 +15,7 @@ from ticl.estimation.head_file import load_head, save_estimator
 from ticl.generators.stylegan.loading import save_stylegan
 from ticl.generators.stylegan.network import Architecture, StyleGan
 from ticl.options import options_of
-from ticl.workflow.run import editor_for
+from ticl.workflow.run import loaded_editor
 
 SHARED = {"steps": "--steps 0", "learning_rate": "--learning-rate 1", "head": "--head head.safetensors"}
 WEIGHTS = {
@@ -126,5 +126,5 @@ def test_each_option_changes_the_picture(method, cli, tiny_models, tmp_path, mon
         without_effect += [
             name for name in variants if np.array_equal(result(f"{plain} {variants[name]}"), usual)
         ]
-    editor_for.cache_clear()
+    loaded_editor.cache_clear()
     assert not without_effect

@@ -8,7 +8,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from ticl.workflow.run import editor_for
+import ticl
+from ticl.sun import parse_target
+from ticl.workflow import plan
+from ticl.workflow.options import read_options
+from ticl.workflow.run import loaded_editor, run_plan
 
 NIGHT = ("edit", "--target", "22:00")
 
@@ -66,7 +70,7 @@ def test_a_rerun_skips_finished_work_and_earlier_edits(cli, editor, photo, input
     cli(*NIGHT, inputs)
     finished = files()
     assert set(finished) == {"a.jpg", "a_sunset.jpg", "a_sunset_compare.jpg", "a_2200.jpg"}
-    editor_for.cache_clear()
+    loaded_editor.cache_clear()
     editor.loads.clear()
     done = cli(*NIGHT, inputs, "--device", "cpu")
     assert (done.code, editor.loads, files()) == (0, [], finished)
@@ -166,3 +170,50 @@ def test_seeds_get_a_file_each(cli, editor):
 def test_the_demo_lands_in_the_current_folder(cli, editor):
     assert cli("edit", "--demo").code == 0
     assert pixels("china_2200.jpg").shape == (427, 640, 3)
+
+
+def test_a_file_saved_under_an_outputs_name_during_the_run_is_kept(editor, photo):
+    photo("a.png"), photo("b.png")
+    planned = plan.plan_edits(["."], [], parse_target("22:00"), "out", *read_options({}))
+    assert ticl.edit_files("a.png", "22:00", "out", strength=0.5)[0].status == "edited"
+    first = files("out")
+    a, b = run_plan(planned)
+    assert (a.status, b.status) == ("failed", "edited") and "--force" in a.error
+    assert first.items() < files("out").items() and len(files("out")) == 2
+
+
+@pytest.mark.parametrize("output", [(), ("-o", "out")])
+def test_a_name_with_no_room_for_the_time_fails_alone(cli, editor, photo, output):
+    photo(f"in/{'a' * 249}.png"), photo("in/b.png")
+    done = cli(*NIGHT, "in", *output)
+    assert done.code == 1 and "too long" in done.err and "1 edited, 1 failed" in done.err
+    assert len(files()) == 3
+
+
+def test_an_edit_by_other_networks_is_not_already_done(cli, editor, photo, monkeypatch):
+    photo("a.png")
+    Path("package").mkdir()
+    monkeypatch.setattr(plan, "_PACKAGE", Path("package"))
+    monkeypatch.setattr(plan, "_release", plan._release.__wrapped__)
+    Path("package/light.safetensors").write_text("old")
+    cli(*NIGHT, "a.png")
+    assert "already done" in cli(*NIGHT, "a.png").out
+    Path("package/light.safetensors").write_text("newer")
+    done = cli(*NIGHT, "a.png")
+    assert done.code == 1 and "other networks" in done.err
+
+
+def test_an_edit_by_other_weights_in_a_folder_is_not_already_done(cli, editor, photo):
+    photo("a.png"), photo("turbo/weights.png")
+    command = (*NIGHT, "a.png", "--method", "diffusion", "--generator", "turbo")
+    cli(*command)
+    photo("turbo/weights.png", (9, 9, 3))
+    assert "other settings" in cli(*command).err
+    assert cli(*command, "--force").code == 0 and len(editor.loads) == 2
+
+
+def test_nothing_in_an_edit_tells_two_places_in_one_town_apart(cli, editor, photo):
+    photo("a.png")
+    for name, place in {"one.png": "60.1712,24.9411", "two.png": "60.2301,24.8702"}.items():
+        assert cli(*NIGHT, "a.png", "-o", name, "--date", "2024-08-14", "--place", place).code == 0
+    assert files()["one.png"] == files()["two.png"]

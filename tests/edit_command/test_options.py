@@ -39,6 +39,9 @@ def parse_date(text):
         ("-t 22:00 a.png --method stylegan --seed 1", "--seed is for --method relight or diffusion"),
         ("-t 22:00 a.png --steps 0 --ticl-weight 2", "--ticl-weight has no effect with --steps 0"),
         ("-t 22:00 a.png --save-latent z", "--save-latent is for --method stylegan"),
+        ("-t 22:00 a.png -o b.png --quality 50", "--quality has no effect on PNG"),
+        ("-t 22:00 a.png --ordinary-day --date today", "--date has no effect with --ordinary-day"),
+        ("--sweep 5-23 a.png -o a.gif --batch-size 2", "--batch-size has no effect"),
         ("-t 22:00 --seeds 3", "--seeds is for --method stylegan"),
         ("-t 22:00 --method stylegan --seeds 3 a.png", "not both"),
         ("-t 22:00 --method stylegan --seeds 3 --raw", "no effect on --seeds"),
@@ -109,7 +112,11 @@ def test_wrong_types_and_names_are_refused(options, message):
         ("", -6, -1, "2022-08-14 at 60.1, 24.9, UTC+3"),
         ("--date 21.6.2024", 2, 4, "2024-06-21 at 60.1, 24.9, UTC+3"),
         ("--date 21.6.2024 --utc-offset 5", 15, 18, "UTC+5"),
-        ("--place -33.9,151.2", -60, -55, "UTC+10 (from the longitude)"),
+        ("--place -33.9,151.2", -60, -55, "UTC+10"),
+        ("--date 21.12.2024", -47, -43, "UTC+2"),  # the camera's summer time no longer holds
+        ("--place 40.42,-3.70 --date 2024-06-21 -t 21:00", 7.1, 7.5, "UTC+2"),  # Madrid, far west in its zone
+        ("--place 27.7,85.3 --date 2024-06-21 -t 19:00", -1.5, 1, "UTC+5.75"),  # Kathmandu's sunset is 19:02
+        ("--ordinary-day", -28, -27, "an ordinary day"),
     ],
 )
 def test_the_sun_follows_date_and_place(cli, editor, arguments, low, high, assumed):

@@ -1,12 +1,27 @@
 import io
-import shutil
+import re
+import shlex
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image, ImageSequence
+from playwright.sync_api import expect
 
 import ticl
+
+
+@contextmanager
+def files_limited_to(size):
+    """Real failed writes, as on a full disk, without needing one."""
+    resource = pytest.importorskip("resource")
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, usual[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
 
 
 def test_a_folder_of_frames_crosses_midnight_and_is_not_overwritten(cli, editor, photo):
@@ -45,14 +60,11 @@ def test_a_gif_lingers_in_twilight(editor, photo):
     assert (frames[0].mean(), frames[-1].mean()) == pytest.approx((200, 40), abs=3)
 
 
-def test_the_page_works_in_chromium(editor, photo):
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs Chromium")
+def test_the_page_works_in_chromium(editor, photo, chromium):
     photo(name := "<img src=x onerror=alert(1)>.png")
     ticl.sweep(name, "12:00-01:00", "day.html", frames=8)
-    with playwright.sync_playwright() as tools:
-        page = tools.chromium.launch(executable_path=chromium).new_page()
+    with chromium.new_context() as context:
+        page = context.new_page()
         problems = []
         page.on("pageerror", lambda error: problems.append(error))
         page.on("request", lambda request: request.url.startswith("http") and problems.append(request.url))
@@ -72,5 +84,84 @@ def test_the_page_works_in_chromium(editor, photo):
         view.click(position={"x": view.bounding_box()["width"] * 0.9, "y": 50})
         assert brightness() == pytest.approx([200, 200], abs=12)
         page.click("#play")
-        playwright.expect(page.locator("output")).not_to_have_text("01:00")
+        expect(page.locator("output")).not_to_have_text("01:00")
     assert problems == []
+
+
+@pytest.mark.parametrize("output", ["day.html", "day.gif"])
+def test_nothing_in_a_sweep_tells_two_places_in_one_town_apart(editor, located, output):
+    pixels, written = located("a.png", 60.1712, 24.9411), []
+    for place in ((60.1712, 24.9411), (60.2301, 24.8702), (60.3, 24.9)):
+        located("tags.jpg", *place)
+        Image.fromarray(pixels).save("a.png", exif=Image.open("tags.jpg").info["exif"])
+        ticl.sweep("a.png", "05:00-23:00", output, frames=12, force=True)
+        written.append(Path(output).read_bytes())
+    assert written[0] == written[1] != written[2]
+
+
+@pytest.mark.parametrize("output", ["day.html", "day.gif", "day.mp4", "day/"])
+def test_a_full_disk_is_one_line(cli, editor, photo, output):
+    photo("a.png", (200, 300, 3))
+    ticl.edit("a.png", "noon")  # loading writes files of its own
+    with files_limited_to(4000):
+        done = cli("edit", "--sweep", "5-23", "a.png", "-o", output, "--frames", 4)
+    assert done.code == 1 and re.fullmatch(r"error: could not write day\S*: File too large\n", done.err)
+    assert [path.name for path in Path().rglob("*") if path.is_file()] == ["a.png"]
+
+
+SHOWN_GREY = """(canvas => {
+  const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
+  return pixels.reduce((sum, level, index) => sum + (index % 4 < 3) * level, 0) / (pixels.length * 0.75);
+})(document.querySelector("canvas"))"""
+CLOCK = "document.querySelector('#clock')"
+
+
+def stop_at(tab, minute):
+    tab.wait(SHOWN_GREY)
+    tab.value(f"{CLOCK}.value = {minute}, {CLOCK}.dispatchEvent(new Event('input'))")
+
+
+@pytest.mark.parametrize(
+    ("span", "options"),
+    [
+        ("sunset-sunrise", {}),
+        ("18:00-02:00", {"strength": 0.8, "place": (40.4168, -3.7038), "lights": False}),
+    ],
+)
+def test_the_pages_command_gives_the_moment_shown_at_full_size(
+    cli, editor, located, tab, monkeypatch, span, options
+):
+    located(name := "12 Oak Street/-it's $HOME.jpg", 60.17, 24.94)
+    ticl.sweep(name, span, "day.html", size=32, **options)
+    assert not re.search(
+        "Oak Street|40.41|60.1", re.sub(r"base64,[^\"]*|const minutes.*", "", Path("day.html").read_text())
+    )
+    tab.open(Path("day.html").absolute().as_uri())
+    monkeypatch.chdir(Path(name).parent)
+    for minute in (20 * 60, 21 * 60 + 40, 25 * 60):
+        stop_at(tab, minute)
+        program, *arguments = shlex.split(tab.text("code"))
+        assert (program, cli("edit", *arguments, "-o", f"{minute}.png").code) == ("ticl-edit", 0)
+        picture = np.asarray(Image.open(f"{minute}.png"))
+        assert picture.shape == (48, 64, 3) and picture.mean() == pytest.approx(tab.value(SHOWN_GREY), abs=2)
+    tab.click("#copy")
+    assert (tab.text("#copy"), tab.value("getSelection().toString()")) == ("Copied", tab.text("code"))
+
+
+def test_thumb_clock_and_picture_agree_after_back(editor, photo, tab):
+    photo("a.png")
+    ticl.sweep("a.png", "12:00-23:00", "day.html", frames=8)
+    Path("other.html").write_text("<p>elsewhere")
+    tab.open(Path("day.html").absolute().as_uri())
+    tab.wait(SHOWN_GREY)
+    tab.click("#clock")
+    tab.press("End")
+    tab.click("#view")
+    assert tab.text("output") == "23:00"
+    tab.open(Path("other.html").absolute().as_uri())
+    tab.back()
+    grey = tab.wait(SHOWN_GREY)
+    shown = tab.value(f"{CLOCK}.valueAsNumber"), tab.text("output"), round(grey / 40)
+    assert shown in [(12 * 60, "12:00", 5), (23 * 60, "23:00", 1)]  # reloaded, or kept whole
+    wipe = tab.value("document.querySelector('#view').style.getPropertyValue('--wipe')")
+    assert wipe == tab.value("document.querySelector('#wipe').value") + "%"

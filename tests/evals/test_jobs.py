@@ -344,6 +344,22 @@ def test_shares_cover_every_task_once(shards, processes, first):
     assert sorted(done) == list(range(50))
 
 
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ("PMI_RANK=5 PMI_SIZE=8 SLURM_LOCALID=1", (5, 8, 1)),
+        ("PMI_RANK=5 SLURM_NTASKS=8 SLURM_LOCALID=1", (5, 8, 1)),
+        ("PMI_RANK=5 PMI_SIZE=8", (5, 8, 5)),
+        ("RANK=6 WORLD_SIZE=8 LOCAL_RANK=2 SLURM_LOCALID=0", (6, 8, 2)),
+        ("SLURM_PROCID=0 SLURM_NTASKS=8 SLURM_LOCALID=0", (0, 1, 0)),  # a batch script, which runs once
+    ],
+)
+def test_each_launcher_gives_each_process_its_own_gpu(monkeypatch, variables, expected):
+    monkeypatch.setattr(os, "environ", dict(pair.split("=") for pair in variables.split()))
+    share = find_share()
+    assert (share.rank, share.processes, share.local_rank) == expected
+
+
 @pytest.mark.parametrize("text", ["", "3", "4/3", "0/0", "-1/2", "a/b"])
 def test_bad_shards_are_refused(text):
     with pytest.raises(TiclError, match="not a shard"):

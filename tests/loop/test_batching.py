@@ -4,9 +4,15 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from ticl.editing.batching import edit_in_batches
+from ticl.editing import batching
+from ticl.editing.editor import Request
 from ticl.errors import TiclError
 from ticl.ops.switches import disabled
+from ticl.sun import Light
+
+
+def edit_in_batches(editor, seeds):
+    return batching.edit_in_batches(editor, (Request(seed, Light.at(22)) for seed in seeds))
 
 
 class Doubler:
@@ -18,7 +24,7 @@ class Doubler:
         self.batches.append(len(requests))
         if not self.fits(len(requests)):
             torch.empty(2**60, dtype=torch.uint8)  # the allocator's real error
-        return [2 * request for request in requests]
+        return [2 * request.source for request in requests]
 
 
 def test_batches_halve_until_they_fit_and_lose_nothing():

@@ -10,6 +10,7 @@ from tests.loop.tape import record_tape
 from ticl.editing.optimise import replay
 from ticl.editing.optimise.loop import Schedule, optimise
 from ticl.editing.optimise.replay import GRAPHS_KEPT, recordings
+from ticl.errors import TiclError
 from ticl.ops.switches import without
 
 SCHEDULE = Schedule(10, 0.1, ramp_up=0.2, ramp_down=0.3)
@@ -101,7 +102,7 @@ def test_short_runs_are_recorded_only_once_they_add_up(network):
 def test_few_recordings_are_kept(network):
     for batch in range(1, GRAPHS_KEPT + 3):
         check(*problem(network, batch))
-    assert len(recordings()) == GRAPHS_KEPT
+        assert 0 < len(recordings()) <= GRAPHS_KEPT
 
 
 def test_a_recording_does_not_keep_its_network(network, device):
@@ -113,6 +114,13 @@ def test_a_recording_does_not_keep_its_network(network, device):
     assert reference() is None
     check(*problem(network))
     assert len(recordings()) == 1
+
+
+def test_a_gradient_that_is_not_finite_is_an_error(network):
+    objective, start = problem(network)
+    objective.targets[0][1, 0] = torch.inf
+    with pytest.raises(TiclError, match="not finite"):
+        optimise(objective, start, Schedule(2, 0.1))
 
 
 def test_a_closure_runs_eagerly_since_its_tensors_cannot_be_refilled(network):

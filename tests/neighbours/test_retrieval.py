@@ -111,7 +111,7 @@ def test_deleted_photos_are_not_results(library, cli):
 
 
 def test_a_changed_head_is_noticed(library, cli):
-    save_estimator(Head(Adaptor([768]), library, 1.0, VIT_L, "clip"), Path("head.safetensors"))
+    save_estimator(Head(Adaptor([768]), library, 1.0, VIT_L, "clip"), Path("head.safetensors"), force=True)
     assert "head has changed" in cli("search", "index", "--like", paint(Path("new/a.png"), 2.5)).err
     assert "24 changed" in cli("index", "photos", "-o", "index").out
 

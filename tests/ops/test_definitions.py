@@ -49,8 +49,14 @@ def square_op(monkeypatch, kernel):
     return op
 
 
-def no_compiler(x):
-    raise RuntimeError("Failed to find C compiler")
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("lack", [RuntimeError("Failed to find C compiler"), ModuleNotFoundError("triton")])
+def test_a_machine_without_the_tools_falls_back_quietly(monkeypatch, lack):
+    def kernel(x):
+        raise lack
+
+    op = square_op(monkeypatch, kernel)
+    assert op((), torch.tensor(3.0)) == 9 and str(lack) in op.failure
 
 
 @pytest.mark.parametrize(
@@ -59,7 +65,7 @@ def no_compiler(x):
         (lambda x: x * x * 1.01, "differs"),
         (lambda x: x * x.detach(), "differs"),
         (lambda x: x * torch.nan, "nan"),
-        (no_compiler, "C compiler"),
+        (lambda x: x.view(2, 7), "invalid"),
     ],
 )
 def test_a_kernel_that_is_wrong_or_broken_is_never_used(monkeypatch, kernel, reason):

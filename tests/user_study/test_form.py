@@ -4,16 +4,13 @@ import io
 import itertools
 import json
 import shutil
-import socket
 from pathlib import Path
 
 import pytest
-from marionette_driver.marionette import Marionette
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from pypdf import PdfReader
 
-from tests.user_study.browsers import ChromiumTab, FirefoxTab
 from ticl.user_study.collect import collect
 from ticl.user_study.export import StudyOptions, export
 
@@ -23,49 +20,6 @@ PICTURES_FIT = """[...document.querySelectorAll('#pair img')].map(e => e.getBoun
     box.left >= 0 && box.right <= innerWidth && box.bottom <= document.getElementById('scale').offsetTop)"""
 # The test moves the page's clock, so a busy machine cannot stretch the gap between two presses.
 STOP_THE_CLOCK = "window.clock = Math.ceil(performance.now()); performance.now = () => window.clock; 0"
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("needs Chromium on the PATH")
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program)
-
-
-@pytest.fixture(scope="module")
-def firefox(tmp_path_factory):
-    if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
-        pytest.skip("needs Firefox on the PATH")
-    folder = tmp_path_factory.mktemp("firefox")
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        port = unused.getsockname()[1]
-    marionette = Marionette(bin=program, port=port, headless=True, gecko_log=str(folder / "log"))
-    marionette.start_session()
-    yield marionette
-    marionette.quit(in_app=True)
-    marionette.instance.profile.cleanup()
-
-
-@pytest.fixture
-def chromium_tab(chromium):
-    with chromium.new_context(viewport={"width": 360, "height": 640}) as context:
-        page, errors = context.new_page(), []
-        page.on("pageerror", lambda error: errors.append(error))
-        yield ChromiumTab(page)
-    assert not errors
-
-
-@pytest.fixture
-def firefox_tab(firefox):
-    yield (tab := FirefoxTab(firefox))
-    tab.run("localStorage.clear()")
-    tab.open("about:blank")
-
-
-@pytest.fixture(params=["chromium_tab", "firefox_tab"])
-def tab(request):
-    return request.getfixturevalue(request.param)
 
 
 def start(tab, address, button="#start"):

@@ -5,12 +5,13 @@ import gc
 import io
 import signal
 import sys
+import warnings
 
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from ticl.errors import TiclError
+from ticl.errors import TiclError, describe, enough_memory
 
 # File and method names are users' text, so rich must not read markup in them.
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -42,12 +43,6 @@ def progress_bar() -> Progress:
     )
 
 
-def describe(error: TiclError | OSError) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    return str(error)
-
-
 def run(app: typer.Typer) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # arrows and accents in an ASCII locale
@@ -56,8 +51,10 @@ def run(app: typer.Typer) -> None:
     atexit.register(gc.freeze)
     # By default SIGTERM ends Python without running `finally`, which would leave unfinished files.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    warnings.formatwarning = lambda message, *_, **__: f"note: {message}\n"  # without file and source line
     try:
-        app()
+        with enough_memory("for this command"):
+            app()
     except (TiclError, OSError) as error:
         err.print(f"error: {describe(error)}")
         sys.exit(1)

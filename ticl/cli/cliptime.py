@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from ticl.cli.app import err, new_app, out
-from ticl.cli.options import AsJson, Device, ModelOutput, check_model_output, counting
+from ticl.cli.options import AsJson, Device, Force, ModelOutput, check_new_model, counting
 from ticl.cli.timed_photos import Seed
 from ticl.errors import require
+from ticl.files import OverwriteRule
 
 app = new_app()
 cliptime = new_app("Estimate the stage and age of fungal growth.")
@@ -43,10 +44,11 @@ def train(
     ] = False,
     epochs: Annotated[int, typer.Option(min=1)] = 30,
     seed: Seed = 0,
+    force: Force = False,
     device: Device = None,
 ) -> None:
     """Train the stage classifier and the Time-Transformer."""
-    check_model_output(output)
+    check_new_model(output, force, table)
     from ticl.cliptime.data import read_frames
 
     frames = read_frames(table)
@@ -54,7 +56,7 @@ def train(
 
     with counting("embedding, then training") as on_progress:
         model = train(frames, use_text, epochs, seed, device, on_progress)
-    model.save(output)
+    model.save(output, force=force)
     out.print(f"{output}: {', '.join(model.stages)}, from {len(frames)} frames of {len(model.runs)} runs")
 
 
@@ -84,6 +86,7 @@ def evaluate(
     model: Model,
     table: Table,
     plots: Annotated[Path | None, typer.Option(file_okay=False, help="A folder for the three plots.")] = None,
+    force: Force = False,
     as_json: AsJson = False,
     device: Device = None,
 ) -> None:
@@ -94,8 +97,10 @@ def evaluate(
 
     frames = read_frames(table)
     from ticl.cliptime.model import load_cliptime
-    from ticl.evals.cliptime import evaluate, write_plots
+    from ticl.evals.cliptime import evaluate, plot_paths, write_plots
 
+    if plots:
+        OverwriteRule(force, [frame.file for frame in frames]).check(*plot_paths(plots))
     loaded = load_cliptime(model)
     with counting("embedding") as on_progress:
         result = evaluate(loaded, frames, device, on_progress)
@@ -111,4 +116,4 @@ def evaluate(
     ]
     out.print(json.dumps(scores) if as_json else "\n".join(lines))
     if plots:
-        write_plots(result, plots)
+        write_plots(result, plots, force=force)

@@ -14,7 +14,7 @@ import typer
 from typer.core import TyperCommand
 
 from ticl.cli.app import err, new_app, out, progress_bar, run
-from ticl.editing.methods import EDITOR_OPTIONS, METHODS, methods_able_to, methods_taking
+from ticl.editing.methods import DEFAULT_METHOD, EDITOR_OPTIONS, METHODS, methods_able_to, methods_taking
 from ticl.errors import TiclError
 from ticl.options import FILES, LIGHT, SWEEPS, TUNING, Option, flag
 from ticl.workflow.options import NEEDS, RUN_OPTIONS, read_options
@@ -84,7 +84,7 @@ def edit(
     sweep: Annotated[str | None, _option(
         SWEEPS, "FROM-TO", "Such as 05:00-23:00, with -o day.mp4, day.gif, day.html or a folder.")] = None,
     method: Annotated[str | None, _option(
-        TUNING, "NAME", f"{', '.join(METHODS)}. Default: {next(iter(METHODS))}.")] = None,
+        TUNING, "NAME", f"{', '.join(METHODS)}. Default: {DEFAULT_METHOD}.")] = None,
     seeds: Annotated[str | None, _option(
         _only(methods_able_to("seeds")), "LIST", "Edit generated scenes: 3, 0-99, 1,5-7.")] = None,
     **given: Any,

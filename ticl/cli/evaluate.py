@@ -9,9 +9,10 @@ from typing import Annotated
 import typer
 
 from ticl.cli.app import err, new_app, out
-from ticl.cli.options import AsJson, Device, counting
+from ticl.cli.options import AsJson, Device, Force, counting
 from ticl.cli.timed_photos import DatasetPath, Images, report_problems
 from ticl.errors import require
+from ticl.files import OverwriteRule
 
 app = new_app()
 
@@ -53,6 +54,7 @@ def evaluate(
         Path | None,
         typer.Option(file_okay=False, help="A folder for confusion, calibration and t-SNE plots."),
     ] = None,
+    force: Force = False,
     as_json: AsJson = False,
     device: Device = None,
 ) -> None:
@@ -66,7 +68,7 @@ def evaluate(
     known = read_dataset(neighbours, images) if neighbours else None
     from ticl.devices import pick_device
     from ticl.estimation.head_file import load_estimator
-    from ticl.evals.time_evaluation import evaluate
+    from ticl.evals.time_evaluation import BY_NEIGHBOUR, evaluate
 
     paths = [*(heads or ()), *(more_heads or ())]
     unique_stems = len({path.stem for path in paths}) == len(paths)
@@ -76,6 +78,10 @@ def evaluate(
         from ticl.estimation.zero_shot import zero_shot_head
 
         models = {"zero-shot CLIP": zero_shot_head(pick_device(device))} | models
+    names = [name + ending for name in models for ending in ["", BY_NEIGHBOUR][: 2 if known else 1]]
+    stems = (re.sub(r"\W+", "-", f"{number} {name}") for number, name in enumerate(names, start=1))
+    plot_files = [plots / f"{stem}.plots.png" for stem in stems] if plots else []
+    OverwriteRule(force, [*photos.files, *paths]).check(*plot_files)
     with counting("embedding") as on_progress:
         evaluation = evaluate(photos, models, known, device, on_progress)
 
@@ -101,9 +107,8 @@ def evaluate(
     if plots:
         from ticl.evals.time_plots import write_plots
 
-        for number, result in enumerate(evaluation.results, start=1):
-            path = plots / (re.sub(r"\W+", "-", f"{number} {result.name}") + ".plots.png")
-            write_plots(result, path)
+        for result, path in zip(evaluation.results, plot_files, strict=True):
+            write_plots(result, path, force=force)
             err.print(f"wrote {path}")
     for note in evaluation.notes:
         err.print(f"note: {note}")

@@ -9,6 +9,7 @@ import typer
 
 from ticl.cli.app import progress_bar
 from ticl.errors import TiclError
+from ticl.files import OverwriteRule
 
 Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1 or mps.")]
 HeadFile = Annotated[
@@ -21,11 +22,10 @@ ModelOutput = Annotated[
 ]
 
 
-def check_model_output(output: Path, *inputs: Path | None) -> None:
+def check_new_model(output: Path, force: bool, *inputs: Path | None) -> None:
     if output.suffix != ".safetensors":
         raise TiclError(f"{output} must end in .safetensors")
-    if output.resolve() in (path.resolve() for path in inputs if path):
-        raise TiclError(f"{output} is an input; write to another file")
+    OverwriteRule(force, inputs).check(output)
 
 
 @contextmanager

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from ticl.cli.app import out
-from ticl.cli.options import Device, ModelOutput, counting
-from ticl.cli.timed_photos import Force, check_new_model
+from ticl.cli.options import Device, Force, ModelOutput, check_new_model, counting
 from ticl.files import cache_dir
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from ticl.cli.app import err, new_app, out
-from ticl.cli.options import AsJson, Device, HeadFile, ModelOutput, check_model_output, counting
+from ticl.cli.options import AsJson, Device, Force, HeadFile, ModelOutput, check_new_model, counting
 
 app = new_app()
 scenes = new_app("Classify the scenes of videos.")
@@ -35,10 +35,11 @@ def train(
     epochs: Annotated[int, typer.Option(min=1)] = 20,
     lr: Annotated[float, typer.Option(help="The paper has 5e-5.")] = 1e-3,
     head: HeadFile = None,
+    force: Force = False,
     device: Device = None,
 ) -> None:
     """Fit a linear probe."""
-    check_model_output(output, head)
+    check_new_model(output, force, head, videos)
     from ticl.scenes.data import read_videos
 
     labelled = read_videos(videos)
@@ -57,7 +58,7 @@ def train(
             device=device,
             on_progress=on_progress,
         )
-    probe.save(output)
+    probe.save(output, force=force)
     out.print(f"{output}: {len(probe.scenes)} scenes from {len(labelled)} videos")
 
 

@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from ticl.cli.app import err
-from ticl.cli.options import check_model_output
 from ticl.errors import TiclError
 
 DatasetPath = Annotated[
@@ -20,13 +19,6 @@ Images = Annotated[
     ),
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**32)]
-Force = Annotated[bool, typer.Option("--force", help="Replace what an earlier run wrote.")]
-
-
-def check_new_model(output: Path, force: bool, *inputs: Path) -> None:
-    check_model_output(output, *inputs)
-    if output.exists() and not force:
-        raise TiclError(f"{output} exists; add --force to replace it")
 
 
 def report_problems(problems: Sequence[str]) -> None:

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from ticl.cli.app import err, new_app, out, progress_bar
+from ticl.cli.app import err, new_app, out
+from ticl.cli.options import Force, counting
 
 app = new_app()
 timespot = new_app("Score, label and answer the TimeSpot benchmark: when and where was a photo taken?")
@@ -43,11 +44,12 @@ def labels(
     dataset: Annotated[Path, Argument(help="A folder of photos with EXIF, a CSV or TOC's JSON.")],
     output: Annotated[Path, Option("-o", "--output", help="A .json or .jsonl file to write.")],
     images: Images = None,
+    force: Force = False,
 ) -> None:
     """Derive labels from each photo's time and GPS position."""
     from ticl.evals.timespot.labels import write_labels
 
-    count, problems = write_labels(dataset, output, images)
+    count, problems = write_labels(dataset, output, images, force=force)
     _note(problems)
     out.print(f"Labelled {count} photos in {output}; left out {len(problems)}.")
 
@@ -67,13 +69,14 @@ def pairs(
     labels: Annotated[Path, Argument(help="Records with ground_truth.")],
     output: Annotated[Path, Option("-o", "--output", help="A folder for train.jsonl and test.jsonl.")],
     images: Images = None,
+    force: Force = False,
     train_share: Annotated[float, Option(help="The share of photos to train on.")] = 0.4,
     seed: Annotated[int, Option(min=0, help="Fixes the split.")] = 0,
 ) -> None:
     """Write question-and-answer pairs for fine-tuning. A camera or album stays on one side."""
     from ticl.evals.timespot.pairs import write_pairs
 
-    train, test, problems = write_pairs(labels, output, images, train_share, seed)
+    train, test, problems = write_pairs(labels, output, images, train_share, seed, force=force)
     _note(problems)
     out.print(f"Wrote {train} training and {test} test pairs to {output}.")
 
@@ -83,17 +86,15 @@ def answer(
     photos: Annotated[list[Path], Argument(help="Photos, folders, or a file of records.")],
     output: Annotated[Path | None, Option("-o", "--output", help="A .json or .jsonl file to write.")] = None,
     images: Images = None,
+    force: Force = False,
     head: Annotated[Path | None, Option(help="A TICL head.  [default: the one in the package]")] = None,
     device: Annotated[str | None, Option(help="cpu, cuda or mps.  [default: the fastest]")] = None,
 ) -> None:
     """Answer all nine fields from the pixels: TICL for the time, CLIP for the rest."""
     from ticl.evals.timespot.answer import answer as answer_photos
 
-    with progress_bar() as bar:
-        task = bar.add_task("Photos", total=None)
-        records, problems = answer_photos(
-            photos, output, images, head, device, lambda n, total: bar.update(task, completed=n, total=total)
-        )
+    with counting("photos") as on_progress:
+        records, problems = answer_photos(photos, output, images, head, device, on_progress, force=force)
     _note(problems)
     if output:
         out.print(f"Answered {len(records)} photos in {output}.")

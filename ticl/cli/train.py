@@ -9,8 +9,8 @@ import typer
 from ticl.backbones.named import BACKBONES, check_backbone
 from ticl.catalogue.hub import VIT_L
 from ticl.cli.app import err, new_app, out
-from ticl.cli.options import Device, ModelOutput, counting
-from ticl.cli.timed_photos import DatasetPath, Force, Images, Seed, check_new_model, report_problems
+from ticl.cli.options import Device, Force, ModelOutput, check_new_model, counting
+from ticl.cli.timed_photos import DatasetPath, Images, Seed, report_problems
 from ticl.errors import require
 from ticl.estimation.settings import Label, Loss, Model, Preprocessing, TimeEncoding, TrainSettings
 
@@ -71,14 +71,13 @@ def train(
     from ticl.features.datasets import read_dataset
 
     photos = read_dataset(dataset, images)
-    output.parent.mkdir(parents=True, exist_ok=True)  # fails now, not after hours of embedding
     from ticl.estimation.train import train
 
     def on_epoch(epoch: int, mean_loss: float) -> None:
         err.print(f"epoch {epoch}/{epochs}: loss {mean_loss:.4f}")
 
     with counting("embedding") as on_progress:
-        trained = train(photos, output, settings, device, on_progress, on_epoch)
+        trained = train(photos, output, settings, device, on_progress, on_epoch, force=force)
     if os.environ.get("RANK", "0") != "0":  # set by `accelerate launch`
         return
     out.print(f"{output}: trained on {len(trained.dataset.samples)} photos")

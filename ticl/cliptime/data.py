@@ -47,15 +47,15 @@ def synthesize(
             ((np.arange(frames) + rng.random(frames)) * DURATION / frames).round(2)
         ):
             file, stage = f"images/{run}-{index:02d}.jpg", colony.stage(hours)
-            with atomic_path(folder / file, force=True) as temporary:
+            with atomic_path(folder / file) as temporary:
                 Image.fromarray(microscope.photograph(colony, hours)).save(temporary, quality=90)
             rows.append((file, run, stage, f"{hours:.2f}", rng.choice(_DESCRIPTIONS[stage])))
         if on_progress:
             on_progress(number + 1, runs)
     header = ["file", "run", "stage", "hours", "description"]
     cut = (runs - max(1, round(runs * _HELD_OUT))) * frames
-    write_csv(folder / "train.csv", header, rows[:cut], force=True)
-    write_csv(folder / "test.csv", header, rows[cut:], force=True)
+    write_csv(folder / "train.csv", header, rows[:cut])
+    write_csv(folder / "test.csv", header, rows[cut:])
     return folder / "train.csv", folder / "test.csv"
 
 

@@ -45,9 +45,9 @@ class ClipTime(nn.Module):
         pooled = self.time_transformer(features[:, None]).mean(dim=1)  # one token, as published
         return self.stage_head(features), self.time_head(pooled).sigmoid()[:, 0]
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, *, force: bool = False) -> None:
         settings = {name: getattr(self, name) for name in ("stages", "span", "uses_text", "runs")}
-        save_network(self, path, "cliptime", settings)
+        save_network(self, path, "cliptime", settings, force=force)
 
 
 def load_cliptime(path: Path) -> ClipTime:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from ticl.editing.editor import Edit, Editor, OnStep, Request
 from ticl.editing.optimise.replay import RECORDERS, forget_recordings
-from ticl.errors import TiclError
-from ticl.ops.memory import is_out_of_memory, release_memory
+from ticl.editing.panorama import edit_seamlessly
+from ticl.errors import TiclError, is_out_of_memory
+from ticl.ops.memory import release_memory
 from ticl.ops.switches import without
 
 
@@ -47,7 +48,7 @@ def edit_in_batches(
 def _edit_if_it_fits(editor: Editor, batch: list[Request], on_step: OnStep | None) -> list[Edit] | None:
     # Returning drops the traceback, which holds the failed batch's tensors.
     try:
-        return editor.edit(batch, on_step)
+        return edit_seamlessly(editor, batch, on_step)
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):
             raise

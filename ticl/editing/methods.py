@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 METHODS: dict[str, type[EditSettings]] = {
     kind.method: kind for kind in (RelightSettings, StyleGanSettings, DiffusionSettings)
 }
-"""The first is the default."""
+DEFAULT_METHOD = RelightSettings.method
 
 EDITOR_OPTIONS = {name: option for kind in METHODS.values() for name, option in options_of(kind).items()}
 
@@ -33,7 +33,7 @@ def methods_able_to(ability: Ability) -> list[str]:
 def read_settings(given: Mapping[str, Any], other_names: Collection[str] = ()) -> EditSettings:
     """`given` may name the `method`. `other_names` are the caller's own, to suggest after a misspelling."""
     values = dict(given)
-    method = choice("--method", METHODS, values.pop("method", None) or next(iter(METHODS)))
+    method = choice("--method", METHODS, values.pop("method", None) or DEFAULT_METHOD)
     own = options_of(METHODS[method])
     for name in (name for name in values if name not in own):
         if name not in EDITOR_OPTIONS:

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
 from ticl.editing.editor import Edit
+from ticl.editing.optimise.loop import finite
 from ticl.generators.base import Painter
 from ticl.images.photo import Photo
 
@@ -24,9 +25,9 @@ def deliver(edit: Edit, photo: Photo | None, strength: float = 1.0, protect: NDA
         return paint_photo(edit.paint, photo, edit.result.device, strength, protect)
     if photo is not None and strength == 0:
         return photo
+    if protect is not None:  # not in PyTorch, which on Apple GPUs shrinks by area only in whole steps
+        protect = cv2.resize(protect, edit.result.shape[:1:-1], interpolation=cv2.INTER_AREA)
     weight = _weight(strength, protect, edit.result.device)
-    if protect is not None:
-        weight = F.interpolate(weight, edit.result.shape[2:], mode="area")
     pixels = to_pixels(edit.source.float().lerp(edit.result.float(), weight))
     return Photo(pixels) if photo is None else replace(photo, pixels=pixels, alpha=None)
 
@@ -47,7 +48,7 @@ def paint_photo(
         strip = np.s_[top : top + step]
         rows = torch.from_numpy(photo.pixels[strip].astype(carrier)).to(device)
         rows = rows.permute(2, 0, 1)[None].contiguous().float().div_(white)
-        painted = paint(rows, top).float().clamp(0, 1)
+        painted = finite(paint(rows, top)).float().clamp(0, 1)
         if strength < 1 or protect is not None:
             painted = rows.lerp(
                 painted, _weight(strength, None if protect is None else protect[strip], device)
@@ -60,7 +61,7 @@ def paint_photo(
 
 def to_pixels(image: Tensor) -> NDArray[np.uint8]:
     """[1, 3, h, w] in 0..1 to [h, w, 3]."""
-    levels = image.detach()[0].float().clamp(0, 1).mul(255).round().byte()
+    levels = finite(image.detach()[0]).float().clamp(0, 1).mul(255).round().byte()
     return levels.permute(1, 2, 0).contiguous().cpu().numpy()
 
 

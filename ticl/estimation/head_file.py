@@ -59,7 +59,9 @@ def load_estimator(path: Path | None = None) -> Estimator:
     return model.eval().requires_grad_(False)
 
 
-def save_estimator(model: Estimator, path: Path, training: Mapping[str, Any] | None = None) -> None:
+def save_estimator(
+    model: Estimator, path: Path, training: Mapping[str, Any] | None = None, *, force: bool = False
+) -> None:
     """`training` is kept as a record of how the model was made."""
     settings: dict[str, Any] = {"backbone": model.backbone, "preprocessing": model.preprocessing}
     if isinstance(model, Head):
@@ -73,7 +75,7 @@ def save_estimator(model: Estimator, path: Path, training: Mapping[str, Any] | N
         settings |= {"text_classes": model.text_classes is not None, "tilt": model.tilt is not None}
     else:
         settings |= {"model": model.kind, "width": model.width, "finetuned": model.finetuned}
-    save_network(model, path, "head", settings | {"training": training})
+    save_network(model, path, "head", settings | {"training": training}, force=force)
 
 
 def _build(model: str, backbone: str, preprocessing: str, **settings: Any) -> Estimator:

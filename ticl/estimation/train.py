@@ -19,6 +19,7 @@ from ticl.estimation.settings import TrainSettings
 from ticl.estimation.training.learners import Contrastive, FineTuned, Learner, OnFeatures, SegSort
 from ticl.features.cache import OnProgress, cached_features
 from ticl.features.datasets import Dataset
+from ticl.files import OverwriteRule
 
 OnEpoch = Callable[[int, float], None]  # its number from 1, and its mean loss
 
@@ -38,13 +39,16 @@ def train(
     device: str | None = None,
     on_progress: OnProgress | None = None,
     on_epoch: OnEpoch | None = None,
+    *,
+    force: bool = False,
 ) -> Trained:
     """Embed what the cache lacks, train, and save to `output` if it is given."""
+    OverwriteRule(force, [dataset.source, settings.backbone]).check(output and Path(output))
     require("research", "accelerate")
     from accelerate import Accelerator
 
     accelerator = Accelerator(device_placement=False)
-    chosen = pick_device(device) if device else accelerator.device
+    chosen = pick_device(device) if device or accelerator.num_processes == 1 else accelerator.device
     labels = Labels(settings.label, 1 if settings.label == "month" else settings.classes)
     dataset = labels.usable(dataset)
     set_up = settings.backbone, settings.preprocessing, chosen
@@ -67,7 +71,7 @@ def train(
     with torch.no_grad():
         model = learner.finish().cpu().eval().requires_grad_(False)
     if output and accelerator.is_main_process:
-        save_estimator(model, output, asdict(settings) | {"photos": len(targets)})
+        save_estimator(model, output, asdict(settings) | {"photos": len(targets)}, force=force)
     empty = [name for name, count in zip(labels.names, counts, strict=True) if not count]
     return Trained(model, dataset, empty, losses)
 

@@ -77,13 +77,17 @@ def evaluate(
     )
 
 
-def write_plots(result: Evaluation, folder: Path) -> None:
-    """confusion.png, time.png (true against predicted) and error.png (per stage)."""
+def plot_paths(folder: Path) -> list[Path]:
+    """The confusion matrix, true against predicted time, and the error per stage."""
+    return [folder / f"{name}.png" for name in ("confusion", "time", "error")]
+
+
+def write_plots(result: Evaluation, folder: Path, *, force: bool = False) -> None:
     require("research", "matplotlib")
     from matplotlib.figure import Figure
     from sklearn.metrics import ConfusionMatrixDisplay
 
-    figures = {name: Figure((5, 4.2), layout="constrained") for name in ("confusion", "time", "error")}
+    figures = {path: Figure((5, 4.2), layout="constrained") for path in plot_paths(folder)}
     confusion, time, error = (figure.subplots() for figure in figures.values())
     names = [stage.replace("$", r"\$") for stage in result.stages]  # or matplotlib reads them as formulas
     display = ConfusionMatrixDisplay(result.confusion, display_labels=names)
@@ -100,6 +104,6 @@ def write_plots(result: Evaluation, folder: Path) -> None:
     errors = np.abs(result.predicted_hours - result.true_hours)
     error.boxplot([errors[member] for member in members], tick_labels=names, showmeans=True)
     error.set(ylabel="Absolute time error (h)")
-    for name, figure in figures.items():
-        with atomic_path(folder / f"{name}.png", force=True) as temporary:
+    for path, figure in figures.items():
+        with atomic_path(path, force=force) as temporary:
             figure.savefig(temporary, dpi=130)

@@ -18,6 +18,7 @@ from ticl.features.cache import OnProgress
 from ticl.features.datasets import Dataset
 
 _QUERIES_AT_ONCE = 512
+BY_NEIGHBOUR = ", nearest neighbour"  # ends the name of an estimator's second result
 _NEED_PROBABILITIES = ("median_error", "argmax_error", "month_top1", "calibration_error", "spread")
 
 
@@ -60,7 +61,7 @@ def evaluate(
             known, theirs = _predict(model, predictions.labels.usable(neighbours), device, on_progress)
             nearest = _by_nearest(predictions, theirs, known)
             ranked = replace(score(nearest, dataset), **dict.fromkeys(_NEED_PROBABILITIES))
-            results.append(Result(f"{name}, nearest neighbour", ranked, nearest, dataset))
+            results.append(Result(name + BY_NEIGHBOUR, ranked, nearest, dataset))
             neighbours = known
     problems = dataset.problems + (neighbours.problems if neighbours else [])
     return Evaluation(

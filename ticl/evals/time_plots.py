@@ -16,7 +16,7 @@ _MOST_POINTS = 3000
 _MOST_TICKS = 12
 
 
-def write_plots(result: Result, path: Path) -> None:
+def write_plots(result: Result, path: Path, *, force: bool = False) -> None:
     """One figure, with the panels that this estimator and this many photos allow."""
     panels = [_confusion]
     if result.scores.calibration_error is not None:
@@ -27,7 +27,7 @@ def write_plots(result: Result, path: Path) -> None:
     figure.suptitle(f"{result.name}, {len(result.dataset.samples)} photos", parse_math=False)
     for panel, axes in zip(panels, figure.subplots(1, len(panels), squeeze=False)[0], strict=True):
         panel(axes, result)
-    with atomic_path(path, force=True) as temporary:
+    with atomic_path(path, force=force) as temporary:
         figure.savefig(temporary, dpi=110)
 
 

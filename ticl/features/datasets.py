@@ -14,8 +14,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ticl.errors import TiclError, require
-from ticl.sun import Place
+from ticl.errors import TiclError
+from ticl.sun import Place, zone_at
 from ticl.tables import Row, parse_moment, parse_number, parse_offset, read_table, read_text, write_csv
 from ticl.tables.cells import fold
 
@@ -172,10 +172,7 @@ def _from_utc(sample: Sample, zone: str) -> Sample:
         if not (sample.date and (zone or sample.place)):
             raise TiclError("a UTC time needs a utc_offset, or a date with a timezone or coordinates")
         if not zone and sample.place:
-            require("research", "tzfpy")
-            import tzfpy
-
-            zone = tzfpy.get_tz(sample.place.longitude, sample.place.latitude)
+            zone = zone_at(sample.place)
         offset = _zone_offset(zone, moment)
     date = sample.date and (moment + dt.timedelta(hours=offset)).date()
     return replace(sample, hours=(sample.hours + offset) % 24, date=date, utc_offset=offset)

@@ -9,9 +9,9 @@ import torch
 from numpy.typing import NDArray
 
 from ticl.backbones.named import PREVIEW_SIDE, Backbone
-from ticl.errors import TiclError
+from ticl.errors import TiclError, is_out_of_memory
 from ticl.images.read import read_preview
-from ticl.ops.memory import is_out_of_memory, release_memory
+from ticl.ops.memory import release_memory
 
 
 def embed_files(files: Sequence[Path], backbone: Backbone, device: torch.device) -> Iterator[NDArray | str]:

@@ -77,18 +77,28 @@ def _fit_transforms(photo: Tensor, wanted: Tensor, gain: Tensor) -> tuple[Tensor
 
     def covariance(first: Tensor, second: Tensor) -> Tensor:
         products = _box((first[0, :, None] * second[0]).flatten(0, 1)[None], _FIT_RADIUS).view(3, 3, *size)
-        return (products - _box(first, _FIT_RADIUS)[0, :, None] * _box(second, _FIT_RADIUS)[0]).permute(
-            2, 3, 0, 1
-        )
+        return products - _box(first, _FIT_RADIUS)[0, :, None] * _box(second, _FIT_RADIUS)[0]
 
     size = photo.shape[2:]
-    ridge = _FIT_RIDGE * torch.eye(3, device=photo.device)
-    prior = _FIT_RIDGE * torch.diag_embed(gain[0].permute(1, 2, 0))
-    solved = torch.linalg.solve(covariance(photo, photo) + ridge, covariance(photo, wanted) + prior)
-    matrix = solved.permute(3, 2, 0, 1).reshape(1, 9, *size)  # output channel, then input channel
+    ridge = _FIT_RIDGE * torch.eye(3, device=photo.device)[..., None, None]
+    solved = _solve_per_pixel(covariance(photo, photo) + ridge, covariance(photo, wanted) + ridge * gain[0])
+    matrix = solved.transpose(0, 1).reshape(1, 9, *size)  # output channel, then input channel
     offset = -_transform(_box(photo, _FIT_RADIUS), matrix, -_box(wanted, _FIT_RADIUS))
     # One pixel narrower than the fit, so that a transform still suits the neighbours it is blended into.
     return _box(matrix, _FIT_RADIUS - 1), _box(offset, _FIT_RADIUS - 1)
+
+
+def _solve_per_pixel(left: Tensor, right: Tensor) -> Tensor:
+    """Gauss-Jordan on [3, 3, h, w]. `left` is positive definite, so no rows need swapping.
+
+    On Apple GPUs, `torch.linalg.solve` is very slow for this many small systems before PyTorch 2.14.
+    """
+    rows = torch.cat([left, right], dim=1)
+    for index in range(3):
+        pivot_row = rows[index] / rows[index, index]
+        rows = rows - rows[:, index, None] * pivot_row
+        rows[index] = pivot_row
+    return rows[:, 3:]
 
 
 def _transform(image: Tensor, matrix: Tensor, offset: Tensor) -> Tensor:

@@ -28,14 +28,14 @@ def fade(keys: Iterable[NDArray], key_count: int, count: int) -> Iterator[NDArra
             yield cv2.addWeighted(early, 1 - share, late, share, 0)
 
 
-def write_video(frames: Iterable[NDArray], path: Path, fps: int) -> None:
+def write_video(frames: Iterable[NDArray], path: Path, fps: int, *, force: bool = False) -> None:
     """H.264 in 4:2:0, which every player shows. It needs even sides, so an odd one gains a pixel."""
     import av
 
     with (
-        atomic_path(path, force=True) as temporary,
-        temporary.open("w+b") as file,
-        av.open(file, "w", format=path.suffix[1:].lower()) as container,
+        atomic_path(path, force=force) as temporary,
+        # By name: errors inside a Python file object would be printed, not raised.
+        av.open(f"file:{temporary}", "w", format=path.suffix[1:].lower()) as container,
     ):
         container.metadata["comment"] = f"Edited with ticl {__version__}"
         stream = container.add_stream("libx264", fps, options={"crf": "17", "preset": "veryfast"})
@@ -52,12 +52,12 @@ def write_video(frames: Iterable[NDArray], path: Path, fps: int) -> None:
         container.mux(stream.encode())
 
 
-def write_gif(frames: Iterable[NDArray], path: Path, fps: int) -> None:
+def write_gif(frames: Iterable[NDArray], path: Path, fps: int, *, force: bool = False) -> None:
     """Loops for ever. Each frame gets its own palette, since no one palette holds both noon and night."""
     pictures = map(Image.fromarray, frames)
     # Pillow dithers only when it is handed the palette.
     first, *rest = (one.quantize(palette=one.reduce(2).quantize()) for one in pictures)
-    with atomic_path(path, force=True) as temporary:
+    with atomic_path(path, force=force) as temporary:
         first.save(
             temporary,
             "GIF",
@@ -69,9 +69,19 @@ def write_gif(frames: Iterable[NDArray], path: Path, fps: int) -> None:
 
 
 def write_page(
-    frames: Iterable[NDArray], path: Path, *, hours: Sequence[float], original: NDArray, title: str, note: str
+    frames: Iterable[NDArray],
+    path: Path,
+    *,
+    hours: Sequence[float],
+    original: NDArray,
+    title: str,
+    arguments: str,
+    force: bool = False,
 ) -> None:
-    """One file that needs no network. `hours` rise, past 24 if the sweep crosses midnight."""
+    """One file that needs no network. `hours` rise, past 24 if the sweep crosses midnight.
+
+    `arguments` follow the target in the command that the page offers.
+    """
     source = resources.files(__package__).joinpath("sweep.html.jinja").read_text(encoding="utf-8")
     page = jinja2.Template(source, autoescape=True).render(
         frames=list(map(_data_url, frames)),
@@ -79,9 +89,9 @@ def write_page(
         original=_data_url(original),
         aspect=round(original.shape[1] / original.shape[0], 5),
         title=title,
-        note=note,
+        arguments=arguments,
     )
-    write_text(path, page, force=True)
+    write_text(path, page, force=force)
 
 
 def _data_url(pixels: NDArray) -> str:

@@ -22,6 +22,7 @@ from ticl.images.exif import Exif
 from ticl.images.formats import written_format
 from ticl.images.photo import Photo
 from ticl.images.xmp import edited_xmp, xmp_serial_numbers
+from ticl.options import as_bool
 
 LONGEST_SIDE = {"JPEG": 65500, "WebP": 16383, "AVIF": 16384, "HEIF": 16384}
 _PNG_HEADER_BYTES = 33  # the signature and the IHDR chunk
@@ -39,6 +40,7 @@ def write_photo(
 ) -> None:
     """The suffix picks the format. A `mark` labels the file as edited, and `read_mark` gives it back."""
     path = Path(path)
+    keep_gps, keep_thumbnail = as_bool("keep_gps", keep_gps), as_bool("keep_thumbnail", keep_thumbnail)
     kind = written_format(path)
     if max(photo.size) > LONGEST_SIDE.get(kind, 2**31):
         raise TiclError(f"cannot write {path}: {kind} stops at {LONGEST_SIDE[kind]} pixels a side; use .png")

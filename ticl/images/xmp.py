@@ -114,6 +114,14 @@ def _redact(element: ET.Element, is_private: Callable[[str], bool]) -> bool:
     return len(element) > 0 or not children
 
 
+def is_full_circle(xmp: bytes) -> bool:
+    """Whether the picture is a panorama whose left and right edges meet."""
+    found = _properties(xmp) if _NAMESPACES["GPano"].encode() in xmp else ()
+    tags = {name[6:]: (element.text or "").strip() for name, element in found if name.startswith("GPano:")}
+    widths = {tags[name] for name in ("CroppedAreaImageWidthPixels", "FullPanoWidthPixels") if name in tags}
+    return tags.get("ProjectionType", "").lower() in ("equirectangular", "cylindrical") and len(widths) < 2
+
+
 def mark_in(xmp: bytes) -> dict[str, str]:
     """What `edited_xmp` was given as the mark: empty for a file that ticl did not edit."""
     found = _properties(xmp) if _NAMESPACES["ticl"].encode() in xmp else ()

@@ -3,12 +3,13 @@
 import importlib
 import warnings
 from collections.abc import Callable, Hashable, Sequence
+from subprocess import CalledProcessError
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ticl.ops.memory import is_out_of_memory
+from ticl.errors import is_out_of_memory
 from ticl.ops.switches import disabled
 
 KERNEL_DEVICES = {"cuda"}
@@ -60,6 +61,8 @@ class Op:
             if is_out_of_memory(problem):
                 raise
             self.failure = " ".join(f"{type(problem).__name__}: {problem}".split())[:200]
+            if isinstance(problem, ImportError | CalledProcessError) or "C compiler" in self.failure:
+                return  # an ordinary machine without Triton or its tools; `ticl doctor` says so
         else:
             if error <= TOLERANCE[dtype]:
                 self._matched[device, dtype, variant] = kernel

@@ -58,8 +58,14 @@ class Probe(nn.Module):
     def forward(self, pooled: Tensor) -> Tensor:
         return self.linear(self.standardise(pooled))
 
-    def save(self, path: Path) -> None:
-        save_network(self, path, "scenes", {"scenes": self.scenes, "seen": self.seen, **asdict(self.recipe)})
+    def save(self, path: Path, *, force: bool = False) -> None:
+        save_network(
+            self,
+            path,
+            "scenes",
+            {"scenes": self.scenes, "seen": self.seen, **asdict(self.recipe)},
+            force=force,
+        )
 
 
 def load_probe(path: Path) -> Probe:

@@ -56,8 +56,9 @@ class RunOptions(Options):
         "Place | None", Option("The sun here, not at the photo's GPS.", "LAT,LON", LIGHT, read=_place)
     ] = None
     utc_offset: Annotated[
-        float | None, Option("The clock's zone: 2, -5, 5.5.", "HOURS", LIGHT, (-12, 14))
+        float | None, Option("Such as 2 or -5.5. Default: the place's.", "HOURS", LIGHT, (-12, 14))
     ] = None
+    ordinary_day: Annotated[bool, Option("Sunset at 19:00, whatever the photo's GPS.", group=LIGHT)] = False
 
     compare: Annotated[
         bool, Option("Also save before and after, side by side.", group=FILES, shapes_picture=False)
@@ -94,13 +95,11 @@ class RunOptions(Options):
         """The options' date and place win over the photo's. Half of the pair would change nothing."""
         from ticl.sun import ORDINARY_DAY
 
-        date, place, offset = self.date, self.place, self.utc_offset
-        if photo:
+        date, place = self.date, self.place
+        if photo and not self.ordinary_day:
             date, place = date or (photo.taken.date() if photo.taken else None), place or photo.place
-            # The camera's zone says nothing about a place on the other side of the world.
-            if offset is None and photo.utc_offset is not None and place:
-                offset = photo.utc_offset if _zone_fits(photo.utc_offset, place) else None
-        light, assumption = target.resolve(date, place, offset)
+        # Not the camera's zone: it is often still set to home, and knows nothing of another --date.
+        light, assumption = target.resolve(date, place, self.utc_offset)
         if self.sets_the_sun and assumption == ORDINARY_DAY:
             if target.name:
                 raise TiclError(f"{target.name} is the same light anywhere on any date; give a clock time")
@@ -111,13 +110,13 @@ class RunOptions(Options):
             )
         return light, assumption
 
+    def refuse_quality_if_lossless(self, suffix: str) -> None:
+        if suffix.lower().lstrip(".") in ("png", "tif", "tiff"):
+            self.refuse(["quality"], "on PNG and TIFF, which are lossless")
+
     @property
     def sets_the_sun(self) -> bool:
         return (self.date, self.place, self.utc_offset) != (None, None, None)
-
-
-def _zone_fits(utc_offset: float, place: "Place") -> bool:
-    return abs((utc_offset - place.longitude / 15 + 12) % 24 - 12) <= 3.5
 
 
 RUN_OPTIONS = options_of(RunOptions)
@@ -135,6 +134,10 @@ def read_options(given: Mapping[str, Any]) -> tuple[EditSettings, RunOptions]:
     options = RunOptions(**{name: given[name] for name in given if name in RUN_OPTIONS})
     for name in filter(NEEDS.__contains__, options.changed()):
         require_ability(settings, NEEDS[name], flag(name, RUN_OPTIONS[name]))
+    if options.ordinary_day:
+        options.refuse(["date", "place", "utc_offset"], "with --ordinary-day")
+    if options.format:
+        options.refuse_quality_if_lossless(options.format)
     if options.latent:
         settings.refuse(["perceptual", "inversion_steps"], "with --latent")
         options.refuse(["save_latent"], "with --latent")

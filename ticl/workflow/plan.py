@@ -1,5 +1,6 @@
 """What a run has left to do, settled before any model is loaded. Loads no torch."""
 
+import functools
 import hashlib
 import os
 from collections.abc import Sequence
@@ -9,10 +10,11 @@ from typing import Literal
 
 from numpy.typing import NDArray
 
+from ticl import __version__
 from ticl.editing.methods import require_ability
 from ticl.editing.settings import EditSettings
-from ticl.errors import TiclError
-from ticl.files import OverwriteRule, file_sha256
+from ticl.errors import TiclError, describe
+from ticl.files import OverwriteRule, content_key, file_sha256, short_hash
 from ticl.images.convert import as_photo
 from ticl.images.find import expand_patterns
 from ticl.images.formats import READ, format_of, written_format
@@ -20,11 +22,12 @@ from ticl.images.mask import mask_of
 from ticl.images.photo import Photo
 from ticl.images.read import read_header, read_mark
 from ticl.options import SWEEPS, options_of
-from ticl.sun import Light, Target
+from ticl.sun import Light, Target, zone_at
 from ticl.workflow.naming import distinct_names, folded, gather
 from ticl.workflow.options import RunOptions, in_group
 
 MARK_VERSION = 1
+_PACKAGE = Path(__file__).parents[1]
 
 Product = Literal["edit", "compare", "steps", "latent"]
 
@@ -60,23 +63,34 @@ class RunPlan:
     tasks: list[Task] = field(default_factory=list)
     earlier_edits: list[Path] = field(default_factory=list)  # among the inputs, and left out
 
-    def mark(self, source: Path | int) -> dict[str, str]:
+    def mark(self, source: Path | int, latent: Path | None = None) -> dict[str, str]:
         """Written into each result, so that a rerun knows its own work."""
-        origin = {"seed": str(source)} if isinstance(source, int) else {"source": _digest(source)}
-        shared = {"target": self.target.label, "method": self.settings.method, "settings": self.fingerprint}
-        return {"version": str(MARK_VERSION), **shared, **origin}
+        mark = {"version": str(MARK_VERSION), "target": self.target.label, "method": self.settings.method}
+        mark |= {"settings": self.fingerprint, "release": _release()}
+        mark |= {"seed": str(source)} if isinstance(source, int) else {"source": file_sha256(source)[:16]}
+        return mark | ({"latent": file_sha256(latent)[:16]} if latent and latent.is_file() else {})
+
+
+@functools.cache
+def _release() -> str:
+    """The version and the networks in the package, which decide what the default settings give."""
+    shipped = (path for path in _PACKAGE.rglob("*") if path.suffix in (".safetensors", ".toml"))
+    return f"{__version__}+{short_hash(sorted(map(file_sha256, shipped)))[:8]}"
 
 
 def empty_plan(target: Target, settings: EditSettings, options: RunOptions) -> RunPlan:
     mask = None if options.protect is None else mask_of(as_photo(options.protect))
-    decisive: dict[str, object] = {"method": settings.method}
+    decisive: dict[str, object] = {"method": settings.method, "target": target}
     for group in (settings, options):
-        declared = options_of(type(group))
-        decisive |= {name: value for name, value in group.changed().items() if declared[name].shapes_picture}
-        decisive |= {name: _digest(path) for name, path in group.input_paths().items() if path.is_file()}
+        declared, paths = options_of(type(group)), group.input_paths()
+        for name, value in group.changed().items():
+            if declared[name].shapes_picture and name != "latent":  # each photo's own is in its mark
+                decisive[name] = content_key(paths[name]) if name in paths else value
     if mask is not None:
         decisive["protect"] = hashlib.sha256(mask.tobytes()).hexdigest()
-    fingerprint = hashlib.sha256(repr((target, sorted(decisive.items()))).encode()).hexdigest()[:16]
+    if options.place:  # from the hash of an exact place, trying every place in the town would find it
+        decisive["place"] = options.place.town, zone_at(options.place)
+    fingerprint = short_hash({name: repr(value) for name, value in decisive.items()})
     return RunPlan(target=target, settings=settings, options=options, mask=mask, fingerprint=fingerprint)
 
 
@@ -112,8 +126,8 @@ def plan_edits(
         try:
             _claim(task, claimed)
             tasks.append(replace(task, files=_left_to_write(task, plan, guard)))
-        except TiclError as error:
-            tasks.append(replace(task, files={}, error=str(error)))
+        except (TiclError, OSError) as error:
+            tasks.append(replace(task, files={}, error=describe(error)))
     return replace(plan, tasks=tasks, earlier_edits=earlier)
 
 
@@ -150,6 +164,7 @@ def _single_file(output: str | Path | None, count: int, options: RunOptions) -> 
         return None
     if written_format(path) != written_format(path.with_suffix(f".{options.format or path.suffix[1:]}")):
         raise TiclError(f"-o {path} and --format {options.format} disagree")
+    options.refuse_quality_if_lossless(path.suffix)
     return path
 
 
@@ -187,7 +202,7 @@ def _left_to_write(task: Task, plan: RunPlan, guard: OverwriteRule) -> dict[Prod
     reusable = (
         [] if plan.options.force else [product for product, path in task.files.items() if path.is_file()]
     )
-    mark = plan.mark(task.source) if reusable else {}
+    mark = plan.mark(task.source, task.latent) if reusable else {}
     left: dict[Product, Path] = {}
     for product, path in task.files.items():
         # A latent has no mark, and counts as finished beside a finished edit.
@@ -203,9 +218,8 @@ def _difference(found: dict[str, str], wanted: dict[str, str]) -> str:
         return "already exists"
     if found.get("version") != wanted["version"]:
         return "was written by a newer ticl"
-    same_source = all(found.get(key) == wanted.get(key) for key in ("source", "seed"))
-    return "was made with other settings" if same_source else "was made from another picture"
-
-
-def _digest(path: Path) -> str:
-    return file_sha256(path)[:16]
+    if any(found.get(key) != wanted.get(key) for key in ("source", "seed")):
+        return "was made from another picture"
+    if found.get("release") != wanted["release"]:
+        return "was made by another release of ticl, with other networks"
+    return "was made with other settings"

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 from ticl.editing import methods
 from ticl.editing.settings import EditSettings
-from ticl.errors import TiclError
+from ticl.errors import TiclError, describe, enough_memory
+from ticl.files import content_key
 from ticl.images.mask import fit_mask
 from ticl.images.read import read_photo
 from ticl.workflow.outcome import Outcome
@@ -24,10 +25,16 @@ if TYPE_CHECKING:
 _IN_FLIGHT = min(6, max(1, (os.cpu_count() or 1) // 2))
 
 
-@functools.lru_cache(maxsize=1)
 def editor_for(settings: EditSettings) -> "Editor":
-    """The last editor stays loaded."""
-    return methods.load_editor(settings)
+    """The last editor stays loaded, until a file that its settings name changes."""
+    return loaded_editor(settings, tuple(map(content_key, settings.input_paths().values())), os.getpid())
+
+
+@functools.lru_cache(maxsize=1)
+def loaded_editor(settings: EditSettings, contents: tuple[str, ...], process: int) -> "Editor":
+    """`process` is part of the key because a forked worker cannot use its parent's GPU."""
+    with enough_memory("to load the networks"):
+        return methods.load_editor(settings)
 
 
 def run_plan(plan: RunPlan, on_step: "OnStep | None" = None) -> Iterator[Outcome]:
@@ -88,7 +95,13 @@ def _run_tasks(
         on_step(0, 1)
     try:
         for edit in edit_in_batches(editor, requests(), on_step):
-            saving.append(save_edit(editing.popleft(), edit, editor, plan, pool))
+            item = editing.popleft()
+            try:
+                with enough_memory("to paint it at full size"):
+                    saving.append(save_edit(item, edit, editor, plan, pool))
+            except TiclError as error:
+                saving.append((Outcome(item.task.source, "failed", error=str(error)), None))
+            del item
             while saving and (len(saving) > _IN_FLIGHT or not saving[0][1] or saving[0][1].done()):
                 yield _once_saved(*saving.popleft())
     except TiclError:
@@ -99,19 +112,21 @@ def _run_tasks(
 
 def _load(task: Task, plan: RunPlan) -> Loaded | Outcome:
     try:
-        photo = None if isinstance(task.source, int) else read_photo(task.source)
-        mask = fit_mask(plan.mask, photo.size) if photo and plan.mask is not None else None
+        with enough_memory("to read it"):
+            photo = None if isinstance(task.source, int) else read_photo(task.source)
+            mask = fit_mask(plan.mask, photo.size) if photo and plan.mask is not None else None
         light, assumption = plan.options.light_for(plan.target, photo)
-        mark = plan.mark(task.source)
+        mark = plan.mark(task.source, task.latent)
         return Loaded(task=task, photo=photo, mask=mask, light=light, assumption=assumption, mark=mark)
-    except TiclError as error:
-        return Outcome(task.source, "failed", error=str(error))
+    except (TiclError, OSError) as error:
+        return Outcome(task.source, "failed", error=describe(error))
 
 
 def _once_saved(outcome: Outcome, save: Future | None) -> Outcome:
     try:
         if save:
-            save.result()
+            with enough_memory("to save it"):
+                save.result()
     except TiclError as error:
         return Outcome(outcome.source, "failed", error=str(error))
     except OSError as error:

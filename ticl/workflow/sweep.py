@@ -10,12 +10,13 @@ import numpy as np
 from ticl.clock import format_clock
 from ticl.editing.methods import require_ability
 from ticl.editing.settings import EditSettings
-from ticl.errors import TiclError, require
+from ticl.errors import TiclError, enough_memory, require
 from ticl.images.animation import fade, write_gif, write_page, write_video
 from ticl.images.mask import fit_mask
 from ticl.images.photo import Photo
 from ticl.images.read import read_preview
-from ticl.sun import Light, Target
+from ticl.sun import ORDINARY_DAY, Light, Target
+from ticl.workflow.command import edit_arguments
 from ticl.workflow.options import RunOptions
 from ticl.workflow.plan import empty_plan, names_folder, overwrite_rule
 from ticl.workflow.run import editor_for
@@ -39,6 +40,7 @@ class Sweep:
     assumption: str
 
 
+@enough_memory("to paint the sweep")
 def run_sweep(
     source: Path,
     span: tuple[Target, Target],
@@ -66,12 +68,13 @@ def run_sweep(
     mask = None if plan.mask is None else fit_mask(plan.mask, photo.size)
 
     from ticl.editing.output import paint_photo
+    from ticl.editing.panorama import sweep_seamlessly
     from ticl.workflow.save import write_result
 
     editor = editor_for(settings)
 
     def pictures() -> Iterator[Photo]:
-        for done, paint in enumerate(editor.sweep(photo, lights, on_step), 1):
+        for done, paint in enumerate(sweep_seamlessly(editor, photo, lights, on_step), 1):
             yield paint_photo(paint, photo, editor.guide.device, options.strength, mask)
             if on_frame:
                 on_frame(done, len(lights))
@@ -82,11 +85,21 @@ def run_sweep(
         for picture, path, time in zip(pictures(), paths, times, strict=True):
             write_result(picture, path, mark | {"target": time}, plan)
     elif kind == "page":
-        note = "light edited with ticl"  # not the assumption, which may tell where the photo was taken
-        write_page(flat, output, hours=hours, original=photo.opaque().pixels, title=source.name, note=note)
+        on_ordinary_day = assumption == ORDINARY_DAY and bool(photo.taken and photo.place)
+        arguments = edit_arguments(source, settings, replace(options, ordinary_day=on_ordinary_day))
+        original = photo.opaque().pixels
+        write_page(
+            flat,
+            output,
+            hours=hours,
+            original=original,
+            title=source.name,
+            arguments=arguments,
+            force=options.force,
+        )
     else:
         write = write_video if kind == "video" else write_gif
-        write(fade(flat, len(lights), frames), output, options.fps or _FPS[kind])
+        write(fade(flat, len(lights), frames), output, options.fps or _FPS[kind], force=options.force)
     return Sweep(file=source, output=output, times=times, assumption=assumption)
 
 
@@ -115,7 +128,7 @@ def _moments(
     day = replace(start, name=start.name or end.name)
 
     def light(hours: float) -> Light:
-        return options.light_for(replace(day, hours=hours), photo)[0]
+        return options.light_for(replace(day, hours=hours % 24), photo)[0]
 
     grid = start.hours + np.linspace(0, (end.hours - start.hours) % 24 or 24, 289)
     # Nearly all change happens in twilight, which even steps would cross in a few frames.

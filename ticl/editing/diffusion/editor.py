@@ -17,7 +17,7 @@ from ticl.editing.diffusion.settings import DiffusionSettings
 from ticl.editing.editor import Edit, Editor, OnStep, Request
 from ticl.editing.guide import Guide, load_guide
 from ticl.editing.objective import Weights
-from ticl.editing.optimise.loop import Schedule, optimise
+from ticl.editing.optimise.loop import Schedule, finite, optimise
 from ticl.errors import TiclError
 from ticl.estimation.estimate import Estimate
 from ticl.generators.diffusion.backends import Backend, parse_generator, suitable_generator
@@ -132,12 +132,7 @@ class DiffusionEditor(Editor):
 
         objective = self.guide.objective(step, [job.target for job in jobs], WEIGHTS)
         embeddings = optimise(objective, step.start, self.schedule, after_step)
-        results = frames[-1] if frames else step.render(embeddings.detach())
-        if not results.isfinite().all():
-            raise TiclError(
-                f"{backend.label} gave values that are not finite; its weights may be damaged, "
-                "or this GPU's float16 faulty: try --device cpu"
-            )
+        results = finite(frames[-1] if frames else step.render(embeddings.detach()))
         unedited: Sequence[Tensor | None] = [None] * len(jobs)
         if not (settings.raw or networks.translates):
             unedited = step.render(embed(_prompt(job.source.light) for job in jobs)).split(1)

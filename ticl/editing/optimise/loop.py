@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 from ticl.editing.optimise.adam import Objective
 from ticl.editing.optimise.replay import stepper
+from ticl.errors import TiclError
 
 
 @dataclass(frozen=True)
@@ -39,4 +41,14 @@ def optimise(
         advance()
         if after_step:
             after_step(step + 1, adam.parameters)
-    return adam.parameters.clone()  # a recorded step keeps its own for the next batch
+    return finite(adam.parameters.clone())  # a recorded step keeps its own for the next batch
+
+
+def finite(values: Tensor) -> Tensor:
+    """NaN would be saved as black. One gradient that is not finite leaves Adam's parameters NaN for good."""
+    if not values.sum(dtype=torch.float32).isfinite():
+        raise TiclError(
+            "the edit gave values that are not finite; try a lower --learning-rate or --device cpu, "
+            "or fetch the weights again"
+        )
+    return values

@@ -1,6 +1,7 @@
 """Recording a whole step as a CUDA graph, and replaying it for later steps and batches."""
 
 import functools
+import gc
 import os
 import warnings
 from collections.abc import Callable, Hashable, Sequence
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from ticl.editing.optimise.adam import Adam, Objective
 from ticl.editing.optimise.graph_inputs import NotRefillable, is_alive, join, split
-from ticl.ops.memory import is_out_of_memory
+from ticl.errors import is_out_of_memory
 from ticl.ops.switches import disabled
 
 # Recording costs about four eager steps: a reference, a warm-up, the capture and a checked replay.
@@ -26,9 +27,15 @@ class NotRecorded(UserWarning):
     """The result is the same, but slower."""
 
 
+# Destroying one graph frees the cuBLAS workspace that all graphs of its stream use (pytorch/pytorch#193402).
+# So every graph stays here, even a failed or outdated one, until `forget_recordings` ends them together.
+_graphs: list[torch.cuda.CUDAGraph] = []
+
+
 def record_cuda_graph(step: Step, device: torch.device) -> Step:
     """Runs `step` once, so that libraries set themselves up, and then records it."""
     graph, caller = torch.cuda.CUDAGraph(), torch.cuda.current_stream(device)
+    _graphs.append(graph)
     stream = _side_stream(device)
     # Graphs keep nothing in their pool between replays, so all can share the memory of the largest.
     pools = [
@@ -99,7 +106,7 @@ class _Entry:
     failed: bool = False
 
 
-_entries: dict[Hashable, _Entry] = {}  # least recently used first
+_entries: dict[Hashable, _Entry] = {}
 
 
 def stepper(objective: Objective, start: Tensor, steps: int) -> tuple[Adam, Step]:
@@ -139,12 +146,10 @@ def _recording(objective: Objective, start: Tensor, steps: int) -> Recording | N
 def _entry(template: Hashable, start: Tensor) -> _Entry:
     """A short last batch has other shapes, and so an entry of its own."""
     key = (template, start.shape, start.dtype, start.device, frozenset(disabled))
-    entry = _entries.pop(key, None) or _Entry(template, start.device)
-    alive = [other for other in _entries if is_alive(_entries[other].template)]
-    for old in set(_entries) - set(alive[1 - GRAPHS_KEPT :]):
-        del _entries[old]
-    _entries[key] = entry
-    return entry
+    full = key not in _entries and len(_entries) >= GRAPHS_KEPT
+    if full or not all(is_alive(entry.template) for entry in _entries.values()):
+        forget_recordings()
+    return _entries.setdefault(key, _Entry(template, start.device))
 
 
 def _checked_recording(
@@ -168,3 +173,6 @@ def recordings() -> list[Recording]:
 
 def forget_recordings() -> None:
     _entries.clear()
+    if _graphs:
+        _graphs.clear()
+        gc.collect()  # one that a reference cycle held would otherwise go while newer ones are in use

@@ -15,6 +15,7 @@ from ticl.backbones.named import PREVIEW_SIDE
 from ticl.catalogue.hub import VIT_B
 from ticl.editing.editor import Edit, Editor, LatentSpace, OnStep, Request
 from ticl.editing.guide import Guide, load_guide
+from ticl.editing.optimise.loop import finite
 from ticl.editing.stylegan import inversion
 from ticl.editing.stylegan.default_recipe import DefaultRecipe
 from ticl.editing.stylegan.recipe import PaperRecipe, Recipe, Scenes, Tuning
@@ -154,8 +155,7 @@ class StyleGanEditor(Editor):
             Scenes(latents=latents, images=images, features=features, sources=sources, targets=targets),
             after_step,
         )
-        if not results.isfinite().all():
-            raise TiclError("the edit gave values that are not finite; try a lower --learning-rate")
+        finite(results)  # before clamping hides an overflow
         edits = []
         for index, (job, estimate) in enumerate(zip(jobs, estimates, strict=True)):
             one = slice(index, index + 1)

@@ -35,7 +35,12 @@ _TEXT_SCALE = 30
 
 
 def rebuild(
-    photos: Path, output: Path, device: str | None = None, on_progress: OnProgress | None = None
+    photos: Path,
+    output: Path,
+    device: str | None = None,
+    on_progress: OnProgress | None = None,
+    *,
+    force: bool = False,
 ) -> Dataset:
     """Returns the photos that were used."""
     dataset = read_dataset(photos)
@@ -45,7 +50,7 @@ def rebuild(
     head = fit(
         torch.from_numpy(features.vectors), dataset.samples, lambda texts: clip.embed_texts(texts).cpu()
     )
-    save_estimator(head, output, {"photos": len(dataset.samples), "captions": len(captions())})
+    save_estimator(head, output, {"photos": len(dataset.samples), "captions": len(captions())}, force=force)
     return dataset
 
 

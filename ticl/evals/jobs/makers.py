@@ -14,7 +14,6 @@ from ticl.editing.editor import Editor, Request
 from ticl.editing.methods import load_editor
 from ticl.editing.output import deliver, to_pixels
 from ticl.editing.settings import EditSettings
-from ticl.errors import TiclError
 from ticl.evals.baselines.clipstyler import ClipStyler, load_content
 from ticl.evals.baselines.nada import tune_generator
 from ticl.evals.baselines.text import text_direction
@@ -54,7 +53,7 @@ class Makers:
     def source(self, cell: Cell, item: Item) -> Photo:
         """Made afresh, and alone, so that no process waits for another and all get the same pixels."""
         if item.photo is None:
-            return self._draw(self._generator(cell.generator), item.seed, cell)
+            return self._draw(self._generator(cell.generator), item.seed)
         return read_preview(item.photo, self.job.size).opaque()
 
     def maker(self, cell: Cell) -> Maker:
@@ -63,7 +62,7 @@ class Makers:
             return self._editing(cell, method)
         if isinstance(method, NadaMethod):
             tuned = self._tuned(cell, method)
-            return Maker(lambda items: (self._draw(tuned, item.seed, cell) for item in items))
+            return Maker(lambda items: (self._draw(tuned, item.seed) for item in items))
         if isinstance(method, ClipStylerMethod):
             clip = load_clip(VIT_B, self.device)
             direction = text_direction(clip, method.source_prompt, method.prompt, cell.light)
@@ -76,14 +75,14 @@ class Makers:
             return Maker(lambda items: (read_photo(pictures[item.name]).opaque() for item in items))
         return Maker(lambda items: (self.source(cell, item) for item in items))
 
-    def _draw(self, network: StyleGan, seed: int, cell: Cell) -> Photo:
-        return Photo(to_pixels(_finite(network(network.latents([seed], self.job.truncation)), cell)))
+    def _draw(self, network: StyleGan, seed: int) -> Photo:
+        return Photo(to_pixels(network(network.latents([seed], self.job.truncation))))
 
     def _filtering(self, cell: Cell, change: Callable[[Tensor], Tensor]) -> Maker:
         def make(item: Item) -> Photo:
             photo = self.source(cell, item)
             image = torch.from_numpy(photo.preview(max(photo.size)))
-            return replace(photo, pixels=to_pixels(_finite(change(image), cell)))
+            return replace(photo, pixels=to_pixels(change(image)))
 
         return Maker(lambda items: map(make, items))
 
@@ -103,9 +102,7 @@ class Makers:
             edits = edit_in_batches(
                 self._editors[settings], (Request(source, cell.light) for source in sources)
             )
-            for edit, photo in zip(edits, photos, strict=True):
-                _finite(edit.result, cell)
-                yield deliver(edit, photo)
+            return map(deliver, edits, photos)
 
         return Maker(make, together=True)
 
@@ -121,9 +118,3 @@ class Makers:
         return load_stylegan(
             str(self.results.made_once(name, lambda path: save_stylegan(tune(), path))), self.device
         )
-
-
-def _finite(image: Tensor, cell: Cell) -> Tensor:
-    if not image.isfinite().all():
-        raise TiclError(f"{cell.folder} gave values that are not finite; try a lower learning_rate")
-    return image

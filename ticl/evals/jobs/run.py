@@ -22,6 +22,7 @@ from ticl.evals.jobs.scoring import Scorer, describe_scoring
 from ticl.evals.jobs.share import Share, find_share
 from ticl.files import short_hash
 from ticl.images.write import write_photo
+from ticl.options import as_bool
 
 Task = tuple[Cell, Sequence[Item]]
 
@@ -57,7 +58,7 @@ def run_job(
         return sum(not results.is_done(cell, item) for cell in cells for item in items)
 
     with results.lock():
-        adopt(plan, results, redo_changed)
+        adopt(plan, results, as_bool("redo_changed", redo_changed))
         if not all(results.is_done(cell, item) for cell in cells for item in items):
             for table in results.tables:
                 table.unlink(missing_ok=True)

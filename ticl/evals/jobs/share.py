@@ -10,11 +10,17 @@ from ticl.errors import TiclError
 
 T = TypeVar("T")
 
-# Rank, processes and rank on this machine, as `accelerate launch` sets them through torchrun or MPI.
+# The variables for a process's rank and for the number of processes: torchrun's, Open MPI's, and PMI's.
 _LAUNCHERS = (
-    ("RANK", "WORLD_SIZE", "LOCAL_RANK"),
-    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"),
-    ("PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"),
+    ("RANK", "WORLD_SIZE"),
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+    ("PMI_RANK", "PMI_SIZE"),
+    ("PMI_RANK", "SLURM_NTASKS"),
+)
+# Its rank on this machine. Slurm's comes last, as a launcher inside one Slurm task passes that on to all.
+_LOCAL_RANKS = (
+    *("LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "MV2_COMM_WORLD_LOCAL_RANK"),
+    *("PMI_LOCAL_RANK", "SLURM_LOCALID"),
 )
 
 
@@ -37,9 +43,13 @@ def find_share(shard: str | None = None) -> Share:
     match = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", "0/1" if shard is None else shard)
     if not match or not int(match[2]) or int(match[1]) > int(match[2]):
         raise TiclError(f"{shard!r} is not a shard; write I/N with I at most N, like 3/8")
-    for names in _LAUNCHERS:
-        rank, processes, local_rank = (os.environ.get(name, "") for name in names)
-        if rank.isdecimal() and processes.isdecimal() and int(rank) < int(processes):
-            launched = int(rank), int(processes), int(local_rank) if local_rank.isdecimal() else 0
-            return Share(int(match[1]) % int(match[2]), int(match[2]), *launched)
-    return Share(int(match[1]) % int(match[2]), int(match[2]))
+    given = {name: int(value) for name, value in os.environ.items() if value.isdecimal()}
+    launched = ((given[rank], given[size]) for rank, size in _LAUNCHERS if rank in given and size in given)
+    rank, processes = next((pair for pair in launched if pair[0] < pair[1]), (0, 1))
+    return Share(
+        shard=int(match[1]) % int(match[2]),
+        shards=int(match[2]),
+        rank=rank,
+        processes=processes,
+        local_rank=next((given[name] for name in _LOCAL_RANKS if name in given), rank),
+    )

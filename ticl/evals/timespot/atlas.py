@@ -1,9 +1,7 @@
 """What lies at a place: its time zone, country and climate."""
 
-import datetime as dt
 import functools
 import importlib.util
-import zoneinfo
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ticl.errors import TiclError, require
 from ticl.evals.timespot.countries import Country, country_of
-from ticl.sun import Place
+from ticl.sun import Place, zone_at
 from ticl.tables import read_table
 
 EARTH_RADIUS_KM = 6371.0
@@ -33,23 +31,6 @@ def distance_km(first: ArrayLike, second: ArrayLike) -> NDArray[np.float64]:
     halves = np.sin((other - one) / 2) ** 2
     chord = halves[..., 0] + np.cos(one[..., 0]) * np.cos(other[..., 0]) * halves[..., 1]
     return 2 * EARTH_RADIUS_KM * np.arcsin(np.sqrt(np.minimum(chord, 1)))
-
-
-def zone_at(place: Place) -> str:
-    require("timespot", "tzfpy")
-    import tzfpy
-
-    return tzfpy.get_tz(place.longitude, place.latitude)
-
-
-def utc_offset(place: Place, date: dt.date, hours: float) -> float:
-    """What the clocks there showed, daylight saving included."""
-    try:
-        zone = zoneinfo.ZoneInfo(zone_at(place))
-    except (zoneinfo.ZoneInfoNotFoundError, ValueError):  # the map has slivers, and zones newer than tzdata
-        return round(place.longitude / 15)
-    offset = zone.utcoffset(dt.datetime.combine(date, dt.time()) + dt.timedelta(hours=hours))
-    return (offset or dt.timedelta()) / dt.timedelta(hours=1)
 
 
 @functools.cache

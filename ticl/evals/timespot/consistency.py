@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 
-from ticl.evals.timespot import atlas
 from ticl.evals.timespot.countries import find_country
 from ticl.evals.timespot.fields import LATITUDE, LONGITUDE, TIME, Values
 from ticl.evals.timespot.labels import middle_of, phase_of, season_of
-from ticl.sun import Place
+from ticl.sun import Place, utc_offset_at
 
 # An hour's grace covers the days of a month and other people's boundaries between phases.
 _GRACE_HOURS = sorted((step / 6 for step in range(-6, 7)), key=abs)
@@ -19,7 +18,7 @@ def phase_against_time(answer: Values) -> bool | None:
     sky = None
     if {"month", LATITUDE, LONGITUDE} <= answer.keys():
         date, place = middle_of(answer["month"]), Place(answer[LATITUDE], answer[LONGITUDE])
-        sky = date, place, atlas.utc_offset(place, date, answer[TIME])
+        sky = date, place, utc_offset_at(place, date, answer[TIME])
     return all(phase_of(answer[TIME] + shift, sky) != answer["daylight_phase"] for shift in _GRACE_HOURS)
 
 

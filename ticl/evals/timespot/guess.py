@@ -18,7 +18,7 @@ from ticl.evals.timespot.atlas import Town
 from ticl.evals.timespot.countries import Country
 from ticl.evals.timespot.fields import CLASSES, CLIMATES, LATITUDE, LONGITUDE, TIME, Values
 from ticl.evals.timespot.labels import middle_of, phase_of, season_of
-from ticl.sun import Place
+from ticl.sun import Place, utc_offset_at
 from ticl.tables.cells import MONTHS
 
 _CLIP_SCALE = 100
@@ -135,7 +135,7 @@ class Guesser:
 @functools.lru_cache(maxsize=4096)
 def _phases(place: Place, month: str) -> list[str]:
     date = middle_of(month)
-    sky = date, place, atlas.utc_offset(place, date, 12)
+    sky = date, place, utc_offset_at(place, date, 12)
     return [phase_of(hours, sky) for hours in _TIMES]
 
 

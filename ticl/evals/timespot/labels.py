@@ -8,7 +8,7 @@ from ticl.evals.timespot import atlas
 from ticl.evals.timespot.fields import CLASSES, CLIMATES, LATITUDE, LONGITUDE, TIME, Values, as_text
 from ticl.evals.timespot.records import check_output, image_name, write_records
 from ticl.features.datasets import read_dataset
-from ticl.sun import Light, Place, light_at, season_index
+from ticl.sun import Light, Place, light_at, season_index, utc_offset_at
 from ticl.tables.cells import MONTHS
 
 _TWILIGHT_DEGREES = 6  # civil twilight below the horizon, and the golden hour above it
@@ -54,15 +54,17 @@ def derive(
         if climate := atlas.climate_at(place):
             values["climate_zone"] = CLIMATES[climate]
     if date and place:
-        offset = atlas.utc_offset(place, date, hours) if utc_offset is None else utc_offset
+        offset = utc_offset_at(place, date, hours) if utc_offset is None else utc_offset
         values["season"] = season_of(values["month"], place.latitude)
         values["daylight_phase"] = phase_of(hours, (date, place, offset))
     return values
 
 
-def write_labels(source: Path, output: Path, images: Path | None = None) -> tuple[int, list[str]]:
+def write_labels(
+    source: Path, output: Path, images: Path | None = None, *, force: bool = False
+) -> tuple[int, list[str]]:
     """Label the photos that have a date and a place. Returns their count, and names the rest."""
-    check_output(output, [source])
+    check_output(output, [source], force)
     dataset = read_dataset(source, images)
     contents, problems = [], list(dataset.problems)
     for sample in dataset.samples:
@@ -76,5 +78,5 @@ def write_labels(source: Path, output: Path, images: Path | None = None) -> tupl
             contents.append({"image_file": name, "group": sample.group, "ground_truth": truth})
     if not contents:
         raise TiclError(f"no photo in {source} has a time, a date and coordinates: {problems[0]}")
-    write_records(output, contents)
+    write_records(output, contents, force)
     return len(contents), problems

@@ -30,14 +30,20 @@ def prompt(fields: Iterable[str] = FIELDS, confidence: bool = False) -> str:
 
 
 def write_pairs(
-    labels: Path, folder: Path, images: Path | None = None, train_share: float = 0.4, seed: int = 0
+    labels: Path,
+    folder: Path,
+    images: Path | None = None,
+    train_share: float = 0.4,
+    seed: int = 0,
+    *,
+    force: bool = False,
 ) -> tuple[int, int, list[str]]:
     """train.jsonl and test.jsonl, as chat messages. Returns their sizes, and names what was left out."""
     if not 0 < train_share < 1:
         raise TiclError("the training share must be between 0 and 1")
     outputs = folder / "train.jsonl", folder / "test.jsonl"
     for output in outputs:
-        check_output(output, [labels])
+        check_output(output, [labels], force)
     samples, truths = [], {}
     problems: list[str] = []
     for record in read_records(labels):
@@ -51,7 +57,7 @@ def write_pairs(
         raise TiclError(f"{labels} has no usable photos: {problems[0]}; --images names their folder")
     halves = split(samples, 1 - train_share, seed)
     for output, half in zip(outputs, (halves.train, halves.test), strict=True):
-        write_records(output, (_pair(image_name(one.file, output), truths[one.file]) for one in half))
+        write_records(output, (_pair(image_name(one.file, output), truths[one.file]) for one in half), force)
     return len(halves.train), len(halves.test), problems
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ticl.errors import TiclError
 from ticl.evals.timespot.fields import CONFIDENCES, FIELDS, Values, read_values
-from ticl.files import write_text
+from ticl.files import OverwriteRule, check_version, write_text
 from ticl.tables import read_table, read_text
 from ticl.tables.cells import fold
 
@@ -49,8 +49,7 @@ def read_records(path: Path) -> list[Record]:
         origin = f"{path}, {where}"
         if not (isinstance(content, dict) and isinstance(image := content.get("image_file"), str) and image):
             raise TiclError(f"{origin} has no image_file")
-        if (version := content.get("ticl_format", VERSION)) != VERSION:
-            raise TiclError(f"{origin} has format version {version!r}: update ticl, which reads {VERSION}")
+        check_version(content.get("ticl_format", VERSION), VERSION, origin)
         if records.setdefault(image, Record(image, content, origin)).content != content:
             raise TiclError(f"{origin}: {image!r} is listed again, differently")
     if not records:
@@ -117,19 +116,18 @@ def image_name(file: Path, output: Path) -> str:
     return Path(os.path.relpath(real, start) if real.drive == start.drive else real).as_posix()
 
 
-def check_output(output: Path, inputs: Iterable[Path]) -> None:
+def check_output(output: Path, inputs: Iterable[Path | None], force: bool) -> None:
     if output.suffix.lower() not in SUFFIXES[:2]:
         raise TiclError(f"{output} must end in .json or .jsonl")
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise TiclError(f"{output} is an input; choose another name")
+    OverwriteRule(force, inputs).check(output)
 
 
-def write_records(path: Path, contents: Iterable[Mapping[str, Any]]) -> None:
+def write_records(path: Path, contents: Iterable[Mapping[str, Any]], force: bool) -> None:
     """A line for each record, inside a list unless the name ends in .jsonl."""
     lines = [json.dumps({**content, "ticl_format": VERSION}) for content in contents]
     as_lines = path.suffix.lower() == ".jsonl"
     write_text(
         path,
         "".join(line + "\n" for line in lines) if as_lines else "[\n" + ",\n".join(lines) + "\n]\n",
-        force=True,
+        force=force,
     )

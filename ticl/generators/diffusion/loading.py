@@ -13,10 +13,9 @@ from safetensors import SafetensorError
 from torch import Tensor
 from transformers import CLIPTextModel, CLIPTokenizer
 
-from ticl.errors import TiclError
+from ticl.errors import TiclError, is_out_of_memory
 from ticl.generators.diffusion.folder import variant
 from ticl.generators.diffusion.networks import Networks, precisions
-from ticl.ops.memory import is_out_of_memory
 from ticl.vendor.cyclegan_turbo import Direction, Translator, read_translator
 
 

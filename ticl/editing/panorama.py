@@ -1,0 +1,87 @@
+"""Editing a 360° picture so that its left and right edges still meet.
+
+The editor gets the picture with a margin from the far side added at each edge, so that it sees what lies
+across the seam. Each margin is thus edited twice, and the two versions are faded into one another.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ticl.editing.editor import Edit, Editor, OnStep, Request
+from ticl.generators.base import Painter
+from ticl.images.photo import Photo
+from ticl.images.xmp import is_full_circle
+from ticl.sun import Light
+
+_MARGIN = 1 / 12  # of the width: 30°
+
+
+def edit_seamlessly(editor: Editor, requests: Sequence[Request], on_step: OnStep | None) -> list[Edit]:
+    """`editor.edit`, for any mixture of panoramas and other pictures."""
+    margins = [_margin(request.source) for request in requests]
+    edits = editor.edit([_widened_request(*pair) for pair in zip(requests, margins, strict=True)], on_step)
+    return [
+        _joined_edit(edit, margin) if margin else edit for edit, margin in zip(edits, margins, strict=True)
+    ]
+
+
+def sweep_seamlessly(
+    editor: Editor, photo: Photo, lights: Sequence[Light], on_step: OnStep | None
+) -> Iterator[Painter]:
+    margin = _margin(photo)
+    for paint in editor.sweep(_widened(photo, margin), lights, on_step):
+        yield _joined_painter(paint, margin) if margin else paint
+
+
+def _margin(source: Photo | int) -> int:
+    return (
+        int(source.size[1] * _MARGIN)
+        if isinstance(source, Photo) and is_full_circle(source.metadata.xmp)
+        else 0
+    )
+
+
+def _widened(photo: Photo, margin: int) -> Photo:
+    if not margin:
+        return photo
+    return replace(photo, pixels=np.pad(photo.pixels, [(0, 0), (margin, margin), (0, 0)], "wrap"), alpha=None)
+
+
+def _widened_request(request: Request, margin: int) -> Request:
+    return (
+        replace(request, source=_widened(request.source, margin))
+        if isinstance(request.source, Photo)
+        else request
+    )
+
+
+def _joined_edit(edit: Edit, margin: int) -> Edit:
+    def joined(image: Tensor) -> Tensor:
+        return _joined(image, round(image.shape[3] * _MARGIN / (1 + 2 * _MARGIN)))
+
+    return replace(
+        edit,
+        source=joined(edit.source),
+        result=joined(edit.result),
+        paint=edit.paint and _joined_painter(edit.paint, margin),
+        frames=list(map(joined, edit.frames)),
+    )
+
+
+def _joined_painter(paint: Painter, margin: int) -> Painter:
+    def paint_circle(rows: Tensor, top: int) -> Tensor:
+        return _joined(paint(torch.cat([rows[..., -margin:], rows, rows[..., :margin]], dim=3), top), margin)
+
+    return paint_circle
+
+
+def _joined(wide: Tensor, margin: int) -> Tensor:
+    """Without the margins. The first and the last 2·margin columns both show the stretch around the seam."""
+    overlap, width = 2 * margin, wide.shape[3] - 2 * margin
+    progress = (torch.arange(overlap, device=wide.device, dtype=wide.dtype) + 0.5) / max(1, overlap)
+    seam = wide[..., width:].lerp(wide[..., :overlap], progress.square() * (3 - 2 * progress))
+    return torch.cat([seam[..., margin:], wide[..., overlap:width], seam[..., :margin]], dim=3)
