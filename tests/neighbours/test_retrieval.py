@@ -2,6 +2,7 @@ import colorsys
 import dataclasses
 import itertools
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -234,3 +235,17 @@ def test_recall_command(library, cli):
     assert (recalls["other groups", "chance"], recalls["all", "chance"]) == pytest.approx((1 / 24, 1 / 47))
     Path("query.csv").write_text("file,time\nsecond/3.png,3:30\nsecond/9.png,15:00")
     assert "50.0%" in cli("recall", "query.csv", "--gallery", "times.csv", "--head", "head.safetensors").out
+
+
+def test_an_index_and_a_feature_cache_written_by_version_0_1_open(tmp_path, monkeypatch):
+    shutil.unpack_archive(Path(__file__).with_name("index-and-cache-0.1.0.zip"), tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TICL_HOME", str(tmp_path))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    hits = Searcher(Path("photos.index")).at(22.5)
+    assert [(hit.file.name, hit.score, hit.time) for hit in hits] == [
+        ("night.png", 1, "22:30"),
+        ("noon.png", 0, "12:30"),
+    ]
+    vectors = cached_features([Path("noon.png"), Path("night.png")]).vectors
+    np.testing.assert_array_equal(vectors, [np.arange(768), np.arange(768) + 1])
