@@ -1,5 +1,6 @@
 """Reading, painting and writing photos of 0.3, 12 and 100 megapixels, and planning 10 and 1,000 files."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -32,10 +33,16 @@ print(next(line.split()[1] for line in open("/proc/self/status") if line.startsw
 """
 
 
+def cpu_seconds() -> float:
+    """Of all threads and finished subprocesses. Other work on the machine disturbs it little."""
+    children = os.times()
+    return time.process_time() + children.children_user + children.children_system
+
+
 def timed(function: Callable, *arguments: object) -> str:
-    start = time.perf_counter()
+    start = cpu_seconds()
     function(*arguments)
-    return f"{time.perf_counter() - start:.3f} s"
+    return f"{cpu_seconds() - start:.3f} s"
 
 
 def grainy_photo(width: int, height: int) -> Photo:
@@ -85,5 +92,7 @@ def print_table(columns: dict[str, dict[str, str]]) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        print_table({name: measure_photo(grainy_photo(*size), Path(scratch)) for name, size in SIZES.items()})
+        print_table(
+            {name: measure_photo(grainy_photo(*size), Path(scratch, name)) for name, size in SIZES.items()}
+        )
         print_table({f"{count:,} files": measure_planning(count, Path(scratch)) for count in (10, 1000)})

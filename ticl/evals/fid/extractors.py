@@ -13,7 +13,6 @@ from torch import Tensor
 from ticl.catalogue.hub import CLIP_FILES, DINO_FILE, VIT_B
 from ticl.catalogue.models import INCEPTION_FILE
 from ticl.errors import TiclError
-from ticl.evals.fid import inception
 from ticl.evals.fid.statistics import Features, Provenance, Resize, default_resize
 from ticl.files import file_sha256
 
@@ -76,12 +75,14 @@ def load_extractor(
 
 
 def _load_inception(path: Path, device: torch.device) -> tuple[FeatureNetwork, int]:
-    model = inception.load_inception(path, device)
+    from ticl.evals.fid.inception import SIZE, load_inception
+
+    model = load_inception(path, device)
 
     def network(images: Tensor) -> Tensor:
         return model(images.to(device, memory_format=torch.channels_last))[0].flatten(1)
 
-    return network, inception.SIZE
+    return network, SIZE
 
 
 def _load_clip(path: Path, device: torch.device) -> tuple[FeatureNetwork, int]:

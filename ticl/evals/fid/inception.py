@@ -5,19 +5,17 @@ from pathlib import Path
 from unittest import mock
 
 import torch
+from pytorch_fid import inception
 from torch import nn
 from torchvision.models.inception import BasicConv2d
 
-from ticl.errors import TiclError, require
+from ticl.errors import TiclError
 
 SIZE = 299
 
 
 def load_inception(path: Path, device: torch.device) -> nn.Module:
     """It takes [B, 3, 299, 299] in 0..1, and returns a list that holds pool3's features [B, 2048, 1, 1]."""
-    require("research", "pytorch_fid")
-    from pytorch_fid import inception
-
     try:
         weights = torch.load(path, map_location="cpu", weights_only=True)
         # The constructor takes no path, and would download and unpickle a file of its own.
