@@ -119,6 +119,14 @@ def test_a_png_is_read_by_its_declared_primaries(tmp_path):
     assert np.abs(read_photo(tmp_path / "a.png").pixels.astype(int) - IN_SRGB).max() <= 3
 
 
+def test_a_pngs_exif_may_follow_its_pixels(tmp_path):
+    (exif := Image.Exif())[Base.Orientation] = 6
+    (info := PngInfo()).add(b"exIf", exif.tobytes()[6:], after_idat=True)  # Pillow moves only private chunks
+    Image.new("RGB", (6, 4)).save(path := tmp_path / "a.png", pnginfo=info)
+    path.write_bytes(path.read_bytes().replace(b"exIf", b"eXIf"))
+    assert read_photo(path).size == (6, 4)
+
+
 def test_a_damaged_profile_is_ignored(tmp_path):
     Image.new("RGB", (4, 4), "teal").save(tmp_path / "a.png", icc_profile=bytes(16) + b"RGB " + bytes(200))
     assert read_photo(tmp_path / "a.png").pixels[0, 0].tolist() == [0, 128, 128]

@@ -4,7 +4,6 @@ No codec here keeps threads between calls, as libvips does, so all of them work 
 """
 
 import os
-import re
 import struct
 from dataclasses import replace
 from typing import Any, BinaryIO
@@ -46,6 +45,8 @@ _IPTC_RESOURCE = 0x0404  # among Photoshop's resources in a JPEG
 def open_with_pillow(file: BinaryIO, kind: str, longest_side: int | None) -> OpenedFile:
     """A JPEG is decoded at a reduced size if no more than `longest_side` is needed."""
     image = _PILLOW_FILES[kind](file)
+    if kind == "PNG":
+        image.info.update(_png_extras(file))
 
     def decode() -> StoredPixels:
         if kind == "PNG":
@@ -92,13 +93,26 @@ def _contents(file: BinaryIO) -> bytes:
     return file.read()
 
 
+def _png_extras(file: BinaryIO) -> dict[str, bytes]:
+    """What Pillow's header lacks: colour codes, and EXIF that follows the pixels, as ImageMagick puts it.
+
+    Following the chunks to the last also catches an animation that is cut off after its first frame.
+    """
+    extras, position, name = {}, 8, b""
+    while name != b"IEND":
+        file.seek(position)
+        size, name = struct.unpack(">I4s", file.read(8))
+        if key := {b"cICP": "codes", b"eXIf": "exif"}.get(name):
+            extras[key] = file.read(size)
+        position += size + 12
+    return extras
+
+
 def _png_pixels(data: bytes, info: dict[Any, Any]) -> StoredPixels:
-    """Pillow would drop the low byte of 16-bit colour. Declarations rank as in the PNG standard."""
-    if data.rfind(b"IEND") < 0:  # an animation cut off after its first frame would still decode
-        raise EOFError
+    """Pillow would drop the low byte of 16-bit colour."""
     profile = info.get("icc_profile") or b""
-    if codes := re.search(rb"\0\0\0\x04cICP(.)(.)", data[: data.find(b"IDAT")], re.DOTALL):
-        profile = profile or coded_profile(*map(ord, codes.groups()))
+    if not profile and "codes" in info:
+        profile = coded_profile(*info["codes"][:2])
     elif not profile and "srgb" not in info and (info.get("gamma") or "chromaticity" in info):
         profile = gamma_profile(1 / info["gamma"] if info.get("gamma") else None, info.get("chromaticity"))
     return StoredPixels(samples=imagecodecs.png_decode(data), profile=profile)
