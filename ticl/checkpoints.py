@@ -13,6 +13,7 @@ from ticl.errors import TiclError
 from ticl.files import atomic_path, check_version
 
 VERSION = 1
+_STORED_AS = {"correction": "tilt"}  # tensors whose name in the code is not the format's
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -20,7 +21,9 @@ Network = TypeVar("Network", bound=nn.Module)
 def save_network(
     network: nn.Module, path: Path, kind: str, settings: Mapping[str, Any], *, force: bool = False
 ) -> None:
-    tensors = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
+    tensors = {
+        _STORED_AS.get(name, name): tensor.cpu().contiguous() for name, tensor in network.state_dict().items()
+    }
     with atomic_path(path, force=force) as temporary:
         save_file(tensors, temporary, {f"ticl-{kind}": json.dumps({"version": VERSION, **settings})})
 
@@ -32,7 +35,8 @@ def load_network(path: Path, kind: str, build: Callable[..., Network]) -> Networ
             settings = json.loads(file.metadata()[f"ticl-{kind}"])
         check_version(settings.pop("version"), VERSION, path)
         network = build(**settings)
-        network.load_state_dict(load_file(path))
+        names = {stored: name for name, stored in _STORED_AS.items()}
+        network.load_state_dict({names.get(key, key): tensor for key, tensor in load_file(path).items()})
     except (SafetensorError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise TiclError(f"{path} is not a whole model from `ticl {kind} train`") from error
     return network.eval().requires_grad_(False)

@@ -1,4 +1,4 @@
-"""Choosing a device and a precision."""
+"""Choosing a device."""
 
 import functools
 import logging
@@ -38,12 +38,3 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
 @functools.cache
 def _note_once(line: str) -> None:
     logging.getLogger(__name__).warning("%s", line)
-
-
-def fast_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32

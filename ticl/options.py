@@ -1,7 +1,6 @@
 """Options declared once, as annotated dataclass fields, for the command, Python and job files alike."""
 
 import difflib
-import functools
 import numbers
 import os
 import types
@@ -65,7 +64,6 @@ class Options:
             raise TiclError(f"{flag(name, options_of(type(self))[name])} has no effect {where}")
 
 
-@functools.cache
 def options_of(kind: type[Options]) -> dict[str, Option]:
     declared = {}
     for field in fields(kind):

@@ -94,11 +94,11 @@ def test_the_default_heads_hours_are_far_apart_and_change_smoothly():
     assert (classes * classes.roll(1, dims=0)).sum(dim=1).min() > 0
 
 
-def test_a_tilt_moves_estimates_and_not_embeddings():
+def test_a_correction_moves_estimates_and_not_embeddings():
     head, features = small_head(), torch.randn(1, 8)
     plain, embedding = head.probabilities(features), head.embed(features)
-    head.tilt = torch.zeros(24, 9)
-    head.tilt[3, -1] = math.log(2)
+    head.correction = torch.zeros(24, 9)
+    head.correction[3, -1] = math.log(2)
     ratio = (head.probabilities(features) / plain)[0]
     assert (ratio[3] / ratio[4]).item() == pytest.approx(2, rel=1e-4)
     assert torch.equal(head.embed(features), embedding)

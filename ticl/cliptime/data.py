@@ -73,5 +73,13 @@ def read_frames(path: Path) -> list[Frame]:
             raise row.error("every frame needs a run, a stage and its hours")
         if not (file := row.path("file")).is_file():
             raise row.error(f"{file} does not exist")
-        frames.append(Frame(file, row["run"].lower(), row["stage"].lower(), hours, row["description"]))
+        frames.append(
+            Frame(
+                file=file,
+                run=row["run"].lower(),
+                stage=row["stage"].lower(),
+                hours=hours,
+                description=row["description"],
+            )
+        )
     return frames

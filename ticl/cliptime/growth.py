@@ -76,4 +76,6 @@ def grow(rng: np.random.Generator) -> Colony:
         inside = (np.abs(tips["end"] - FIELD / 2) < FIELD / 2 + 4).all(axis=1)
         fused = rng.random(len(tips)) < feeding * 0.3 * (crowding[cells(tips)] / _CROWDED) ** 3
         tips = np.concatenate([tips[inside & ~fused], forks, sides])
-    return Colony(spores, strands, wakes, float(germinated), float(meshed))
+    return Colony(
+        spores=spores, strands=strands, wakes=wakes, germinated=float(germinated), meshed=float(meshed)
+    )

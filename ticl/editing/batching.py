@@ -20,13 +20,13 @@ def edit_in_batches(
     """
     remaining = iter(requests)
     waiting: list[Request] = []
-    sacrificed: list[str] = []
+    turned_off: list[str] = []
     while True:
         waiting += itertools.islice(remaining, max(0, editor.batch_size - len(waiting)))
         count = min(len(waiting), editor.batch_size)
         if not count:
             return
-        with without(*sacrificed):
+        with without(*turned_off):
             edits = _edit_if_it_fits(editor, waiting[:count], on_step)
         if edits is not None:
             del waiting[:count]
@@ -36,8 +36,8 @@ def edit_in_batches(
         release_memory()
         if count > 1:
             editor.batch_size = count // 2
-        elif editor.guide.device.type in RECORDERS and not sacrificed:
-            sacrificed.append("graphs")  # a graph holds on to a step's memory while the rest needs more
+        elif editor.guide.device.type in RECORDERS and not turned_off:
+            turned_off.append("graphs")  # a graph holds on to a step's memory while the rest needs more
         else:
             raise TiclError(
                 f"not enough memory on {editor.guide.device} to edit even one picture; "

@@ -37,7 +37,7 @@ class Head(nn.Module):
 
     classes: Tensor  # [C, D], unit length
     text_classes: Tensor | None  # [C, F], scaled: the classes in CLIP's text space, if they differ
-    tilt: Tensor | None  # [C, F + 1]: weights and bias of further evidence, which need not be light
+    correction: Tensor | None  # [C, F + 1]: weights and bias added to the logits, for cues other than light
 
     def __init__(
         self,
@@ -48,24 +48,26 @@ class Head(nn.Module):
         preprocessing: str,
         label: str = "hour",
         text_classes: Tensor | None = None,
-        tilt: Tensor | None = None,
+        correction: Tensor | None = None,
     ) -> None:
         super().__init__()
         self.adaptor, self.scale, self.label = adaptor, scale, label
         self.backbone, self.preprocessing = backbone, preprocessing
         self.register_buffer("classes", F.normalize(classes, dim=-1))
         self.register_buffer("text_classes", text_classes)
-        self.register_buffer("tilt", tilt)
+        self.register_buffer("correction", correction)
 
     def embed(self, features: Tensor) -> Tensor:
         """Unnormalised CLIP image features [B, F] to unit TICL embeddings [B, D]. Differentiable."""
         return F.normalize(self.adaptor(features), dim=-1)
 
     def probabilities(self, features: Tensor) -> Tensor:
-        """The tilt counts here and not in `embed`, so that editors cannot chase it."""
+        """The correction is left out of `embed`, so that editors change the light and not its other cues."""
         logits = self.scale * self.embed(features) @ self.classes.T
-        if self.tilt is not None:
-            logits = logits + F.linear(F.normalize(features, dim=-1), self.tilt[:, :-1], self.tilt[:, -1])
+        if self.correction is not None:
+            logits = logits + F.linear(
+                F.normalize(features, dim=-1), self.correction[:, :-1], self.correction[:, -1]
+            )
         return logits.softmax(dim=-1)
 
     def text_probabilities(self, features: Tensor) -> Tensor:

@@ -72,7 +72,7 @@ def save_estimator(
             "scale": model.scale,
         }
         settings |= {"widths": model.adaptor.widths, "centred": model.adaptor.centred}
-        settings |= {"text_classes": model.text_classes is not None, "tilt": model.tilt is not None}
+        settings |= {"text_classes": model.text_classes is not None, "tilt": model.correction is not None}
     else:
         settings |= {"model": model.kind, "width": model.width, "finetuned": model.finetuned}
     save_network(model, path, "head", settings | {"training": training}, force=force)
@@ -84,9 +84,18 @@ def _build(model: str, backbone: str, preprocessing: str, **settings: Any) -> Es
     adaptor = Adaptor(settings["widths"], settings["centred"])
     classes = torch.zeros(settings["classes"], adaptor.widths[-1])
     text_classes = torch.zeros(len(classes), adaptor.widths[0]) if settings.get("text_classes") else None
-    tilt = torch.zeros(len(classes), adaptor.widths[0] + 1) if settings.get("tilt") else None
+    correction = torch.zeros(len(classes), adaptor.widths[0] + 1) if settings.get("tilt") else None
     scale = float(settings["scale"])
-    return Head(adaptor, classes, scale, backbone, preprocessing, settings["label"], text_classes, tilt)
+    return Head(
+        adaptor,
+        classes,
+        scale,
+        backbone,
+        preprocessing,
+        label=settings["label"],
+        text_classes=text_classes,
+        correction=correction,
+    )
 
 
 def _read_authors(path: Path) -> Head:

@@ -45,7 +45,14 @@ def predict(
     else:
         features = cached_features(files, model.backbone, model.preprocessing, device, on_progress)
     if not features.kept:
-        return Predictions([], features.problems, labels, None, None, features.vectors)
+        return Predictions(
+            kept=[],
+            problems=features.problems,
+            labels=labels,
+            hours=None,
+            probabilities=None,
+            embeddings=features.vectors,
+        )
     vectors = torch.from_numpy(features.vectors)
     width = model.adaptor.widths[0] if isinstance(model, Head) else model.width
     if vectors.shape[1] != width:
@@ -53,17 +60,24 @@ def predict(
     if isinstance(model, Head):
         embeddings, probabilities = model.embed(vectors).numpy(), model.probabilities(vectors).numpy()
         hours = answer(labels.by_period(probabilities).sum(axis=1))[0] if labels.parts > 1 else None
-        return Predictions(features.kept, features.problems, labels, hours, probabilities, embeddings)
+        return Predictions(
+            kept=features.kept,
+            problems=features.problems,
+            labels=labels,
+            hours=hours,
+            probabilities=probabilities,
+            embeddings=embeddings,
+        )
     hidden = vectors if model.finetuned else model.trunk(vectors)
     outputs = model.output(hidden)
     distribution = model.distribution(outputs)
     return Predictions(
-        features.kept,
-        features.problems,
-        labels,
-        model.hours(outputs).double().numpy(),
-        None if distribution is None else distribution.numpy(),
-        hidden.numpy(),
+        kept=features.kept,
+        problems=features.problems,
+        labels=labels,
+        hours=model.hours(outputs).double().numpy(),
+        probabilities=None if distribution is None else distribution.numpy(),
+        embeddings=hidden.numpy(),
     )
 
 

@@ -73,7 +73,7 @@ def train(
     if output and accelerator.is_main_process:
         save_estimator(model, output, asdict(settings) | {"photos": len(targets)}, force=force)
     empty = [name for name, count in zip(labels.names, counts, strict=True) if not count]
-    return Trained(model, dataset, empty, losses)
+    return Trained(model=model, dataset=dataset, empty_classes=empty, losses=losses)
 
 
 def _learner(

@@ -66,14 +66,14 @@ def evaluate(
     texts = [frame.description for frame in unseen] if model.uses_text else None
     predictions = predict(model, [frame.file for frame in unseen], texts, device, on_progress)
     return Evaluation(
-        model.stages,
-        np.array([model.stages.index(frame.stage) for frame in unseen]),
-        np.array([model.stages.index(prediction.stage) for prediction in predictions]),
-        np.array([frame.hours for frame in unseen]),
-        np.array([prediction.hours for prediction in predictions]),
-        model.span[1] - model.span[0],
-        len({frame.run for frame in unseen}),
-        len(frames) - len(unseen),
+        stages=model.stages,
+        true_stages=np.array([model.stages.index(frame.stage) for frame in unseen]),
+        predicted_stages=np.array([model.stages.index(prediction.stage) for prediction in predictions]),
+        true_hours=np.array([frame.hours for frame in unseen]),
+        predicted_hours=np.array([prediction.hours for prediction in predictions]),
+        range_hours=model.span[1] - model.span[0],
+        runs=len({frame.run for frame in unseen}),
+        left_out=len(frames) - len(unseen),
     )
 
 

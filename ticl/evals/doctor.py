@@ -41,13 +41,13 @@ def diagnose(device: str | None = None) -> Diagnosis:
     """Runs each kernel and a recorded step, so `active` means that they have just given the right answer."""
     chosen = pick_device(device)
     return Diagnosis(
-        describe_device(chosen),
-        str(half_dtype(chosen)).removeprefix("torch."),
-        _graphs(chosen),
-        _kernels(torch.empty(0, device=chosen).device),
-        {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES},
-        str(cache_dir()),
-        {name: model.is_cached() for name, model in MODELS.items()},
+        device=describe_device(chosen),
+        precision=str(half_dtype(chosen)).removeprefix("torch."),
+        graphs=_graphs(chosen),
+        kernels=_kernels(torch.empty(0, device=chosen).device),
+        packages={"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES},
+        cache=str(cache_dir()),
+        models={name: model.is_cached() for name, model in MODELS.items()},
     )
 
 

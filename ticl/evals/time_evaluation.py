@@ -56,16 +56,23 @@ def evaluate(
     results = []
     for name, model in models.items():
         dataset, predictions = _predict(model, dataset, device, on_progress)
-        results.append(Result(name, score(predictions, dataset), predictions, dataset))
+        results.append(
+            Result(name=name, scores=score(predictions, dataset), predictions=predictions, dataset=dataset)
+        )
         if neighbours:
             known, theirs = _predict(model, predictions.labels.usable(neighbours), device, on_progress)
             nearest = _by_nearest(predictions, theirs, known)
             ranked = replace(score(nearest, dataset), **dict.fromkeys(_NEED_PROBABILITIES))
-            results.append(Result(name + BY_NEIGHBOUR, ranked, nearest, dataset))
+            results.append(
+                Result(name=name + BY_NEIGHBOUR, scores=ranked, predictions=nearest, dataset=dataset)
+            )
             neighbours = known
     problems = dataset.problems + (neighbours.problems if neighbours else [])
     return Evaluation(
-        results, _baselines(dataset.hours, len(results[0].predictions.labels.names)), problems, notes
+        results=results,
+        baselines=_baselines(dataset.hours, len(results[0].predictions.labels.names)),
+        problems=problems,
+        notes=notes,
     )
 
 
@@ -139,7 +146,15 @@ def _baselines(hours: NDArray, classes: int) -> dict[str, Scores]:
     constant = metrics.best_constant(hours)
     top1, top3, top5 = (min(1.0, k / classes) for k in metrics.TOP_K)
     return {
-        "chance": Scores(360.0, 360.0, 360.0, 1 / 12, top1, top3, top5),
+        "chance": Scores(
+            error=360.0,
+            median_error=360.0,
+            argmax_error=360.0,
+            within_hour=1 / 12,
+            top1=top1,
+            top3=top3,
+            top5=top5,
+        ),
         f"always {format_clock(constant)}": Scores(
             metrics.circular_error(constant, hours), within_hour=metrics.within_hour(constant, hours)
         ),

@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ticl.devices import fast_dtype
 from ticl.ops.switches import disabled
 
 _GRADIENT_LENGTH = 32.0  # leaves float16 room both ways, for 768 features or three million pixels
@@ -16,7 +15,11 @@ def half_dtype(device: torch.device) -> torch.dtype:
     """On CUDA float16: it is as fast as bfloat16, whose three fewer bits visibly turn CLIP's gradient."""
     if "half" in disabled:
         return torch.float32
-    return torch.float16 if device.type == "cuda" else fast_dtype(device)
+    if device.type == "cuda":
+        return torch.float16
+    # Emulated, bfloat16 is slower than float32.
+    native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
+    return torch.bfloat16 if native else torch.float32
 
 
 def with_scaled_gradient(network: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
@@ -29,8 +32,8 @@ def with_scaled_gradient(network: Callable[[Tensor], Tensor], x: Tensor) -> Tens
     return _Scale.apply(network(x), carrier)
 
 
-def _per_image(values: Tensor, like: Tensor) -> Tensor:
-    return values.view(-1, *[1] * (like.ndim - 1))
+def _per_image(values: Tensor, images: Tensor) -> Tensor:
+    return values.view(-1, *[1] * (images.ndim - 1))
 
 
 class _Unscale(torch.autograd.Function):

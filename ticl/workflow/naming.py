@@ -25,7 +25,9 @@ def gather(named: Sequence[Path], masks: Collection[Path]) -> tuple[dict[Path, P
                     earlier.append(file)
                 elif (real := os.path.realpath(file)) not in not_photos:
                     found.setdefault(real, (file, file.relative_to(path)))
-        elif _extends(path, stems) and read_mark(path):  # *.jpg, the second time
+        elif _extends(path, stems) and read_mark(
+            path
+        ):  # a second run of *.jpg also names the first's results
             earlier.append(path)
         else:
             found.setdefault(os.path.realpath(path), (path, Path(path.name)))
@@ -35,6 +37,7 @@ def gather(named: Sequence[Path], masks: Collection[Path]) -> tuple[dict[Path, P
 
 
 def _extends(path: Path, stems: Collection[Path]) -> bool:
+    """Whether the name is another's with an ending added, as photo_2200 is to photo."""
     ends = (index for index, letter in enumerate(path.stem) if letter == "_" and index)
     return any(path.parent / path.stem[:end] in stems for end in ends)
 

@@ -68,7 +68,7 @@ def _run_tasks(
         yield failure
     if not reading:
         return
-    del failure  # by now it is the first photo, which must not stay in memory
+    del failure  # the loop's last test left the first good photo in it, for the whole run
 
     from ticl.editing.batching import edit_in_batches
     from ticl.workflow.save import request_for, save_edit

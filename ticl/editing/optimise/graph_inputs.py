@@ -13,7 +13,7 @@ from ticl.ops.weights import weights_stamp
 
 
 class NotRefillable(Exception):
-    """Part of the objective could change unseen."""
+    """The objective holds something that could change between batches without a recording noticing."""
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class Slot:
 
 @dataclass(frozen=True)
 class Network:
-    module: weakref.ref[nn.Module]  # weak, so that a template does not keep gigabytes of weights alive
-    stamp: Hashable  # a graph reads weights, and what was derived from them, where they were
+    module: weakref.ref[nn.Module]  # weak, so that a structure does not keep gigabytes of weights alive
+    stamp: Hashable  # changes when the weights do, since a graph keeps reading the old ones' memory
 
 
 @dataclass(frozen=True)
@@ -36,14 +36,14 @@ class Group:
 
 
 def split(value: Any, device: torch.device) -> tuple[Hashable, list[Tensor]]:
-    """Equal templates do the same work on their tensors."""
+    """The structure, which is all but the tensors, and the tensors. One recording serves equal structures."""
     tensors: list[Tensor] = []
-    return _template(value, device, tensors), tensors
+    return _structure_of(value, device, tensors), tensors
 
 
-def _template(value: Any, device: torch.device, tensors: list[Tensor]) -> Hashable:
+def _structure_of(value: Any, device: torch.device, tensors: list[Tensor]) -> Hashable:
     def group(names: tuple[str, ...] | None, parts: Any) -> Group:
-        return Group(type(value), names, tuple(_template(part, device, tensors) for part in parts))
+        return Group(type(value), names, tuple(_structure_of(part, device, tensors) for part in parts))
 
     if isinstance(value, Tensor):
         if value.device != device:
@@ -64,21 +64,21 @@ def _template(value: Any, device: torch.device, tensors: list[Tensor]) -> Hashab
     raise NotRefillable(f"a {type(value).__name__} is not a dataclass, a tensor, a module or a plain value")
 
 
-def join(template: Hashable, tensors: Iterator[Tensor]) -> Any:
+def join(structure: Hashable, tensors: Iterator[Tensor]) -> Any:
     """The inverse of `split`."""
-    if isinstance(template, Slot):
+    if isinstance(structure, Slot):
         return next(tensors)
-    if isinstance(template, Network):
-        return template.module()
-    if not isinstance(template, Group):
-        return template
-    parts = [join(part, tensors) for part in template.parts]
-    if template.names is None:
-        return template.kind(parts)
-    return template.kind(**dict(zip(template.names, parts, strict=True)))
+    if isinstance(structure, Network):
+        return structure.module()
+    if not isinstance(structure, Group):
+        return structure
+    parts = [join(part, tensors) for part in structure.parts]
+    if structure.names is None:
+        return structure.kind(parts)
+    return structure.kind(**dict(zip(structure.names, parts, strict=True)))
 
 
-def is_alive(template: Hashable) -> bool:
-    if isinstance(template, Network):
-        return template.module() is not None
-    return not isinstance(template, Group) or all(map(is_alive, template.parts))
+def is_alive(structure: Hashable) -> bool:
+    if isinstance(structure, Network):
+        return structure.module() is not None
+    return not isinstance(structure, Group) or all(map(is_alive, structure.parts))

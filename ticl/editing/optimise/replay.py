@@ -76,14 +76,14 @@ RECORDERS: dict[str, Callable[[Step, torch.device], Step]] = {"cuda": record_cud
 class Recording:
     """A step on its own copies of an objective's tensors."""
 
-    def __init__(self, template: Hashable, tensors: Sequence[Tensor], start: Tensor, compiled: bool) -> None:
+    def __init__(self, structure: Hashable, tensors: Sequence[Tensor], start: Tensor, compiled: bool) -> None:
         self.tensors = [tensor.detach().clone() for tensor in tensors]
         self.adam, self.compiled = Adam(start), compiled
         evaluate = torch.compile(_evaluate, dynamic=False) if compiled else _evaluate
 
         def step() -> None:
             # Joined inside the step, so that whatever the objective derives from its fields is recorded.
-            self.adam.step(functools.partial(evaluate, join(template, iter(self.tensors))))
+            self.adam.step(functools.partial(evaluate, join(structure, iter(self.tensors))))
 
         self.replay = RECORDERS[start.device.type](step, start.device)
 
@@ -99,7 +99,7 @@ def _evaluate(objective: Objective, parameters: Tensor) -> Tensor:
 
 @dataclass
 class _Entry:
-    template: Hashable
+    structure: Hashable
     device: torch.device
     steps: int = 0
     recording: Recording | None = None
@@ -121,16 +121,16 @@ def _recording(objective: Objective, start: Tensor, steps: int) -> Recording | N
     if not steps or start.device.type not in RECORDERS or "graphs" in disabled:
         return None
     try:
-        template, tensors = split(objective, start.device)
+        structure, tensors = split(objective, start.device)
     except NotRefillable:
         return None
-    entry = _entry(template, start)
+    entry = _entry(structure, start)
     compiled = os.environ.get("TICL_COMPILE") == "1" and entry.steps >= STEPS_TO_COMPILE
     entry.steps += steps
     wanted = entry.recording is None or (compiled and not entry.recording.compiled)
     if wanted and not entry.failed and entry.steps >= STEPS_TO_RECORD:
         try:
-            entry.recording = _checked_recording(objective, template, tensors, start, compiled)
+            entry.recording = _checked_recording(objective, structure, tensors, start, compiled)
         except Exception as problem:  # a capture or a compilation can fail in any library's way
             if is_out_of_memory(problem):
                 raise
@@ -143,21 +143,21 @@ def _recording(objective: Objective, start: Tensor, steps: int) -> Recording | N
     return entry.recording
 
 
-def _entry(template: Hashable, start: Tensor) -> _Entry:
+def _entry(structure: Hashable, start: Tensor) -> _Entry:
     """A short last batch has other shapes, and so an entry of its own."""
-    key = (template, start.shape, start.dtype, start.device, frozenset(disabled))
+    key = (structure, start.shape, start.dtype, start.device, frozenset(disabled))
     full = key not in _entries and len(_entries) >= GRAPHS_KEPT
-    if full or not all(is_alive(entry.template) for entry in _entries.values()):
+    if full or not all(is_alive(entry.structure) for entry in _entries.values()):
         forget_recordings()
-    return _entries.setdefault(key, _Entry(template, start.device))
+    return _entries.setdefault(key, _Entry(structure=structure, device=start.device))
 
 
 def _checked_recording(
-    objective: Objective, template: Hashable, tensors: Sequence[Tensor], start: Tensor, compiled: bool
+    objective: Objective, structure: Hashable, tensors: Sequence[Tensor], start: Tensor, compiled: bool
 ) -> Recording:
     expected = Adam(start)
     expected.step(objective)
-    recording = Recording(template, tensors, start, compiled)
+    recording = Recording(structure, tensors, start, compiled)
     recording.refill(tensors, start)
     recording.replay()
     # After one step the mean is a tenth of the gradient. Half precision and atomic sums leave some play.

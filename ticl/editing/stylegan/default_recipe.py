@@ -25,8 +25,8 @@ from ticl.losses.scene import colour_loss, edges, shrunk, structure_loss
 from ticl.sun import Light
 
 _EXEMPLARS = 8
-# With the coarse rows held, full colour takes a stride so long that it smears the scene. So the edit starts
-# at the exemplars' distance, and borrows only the tints of a picture drawn further on.
+# Moving the fine rows far enough for full colour smears the scene. So the latent moves only as far as the
+# example samples lie, and the colours to aim for are read from a picture drawn this many times as far.
 _TINT_STRIDE = 1.6
 _NIGHT_BELOW, _DAY_ABOVE = -14.0, 25.0  # degrees of sun; in between, looks blend through sunset's at 0
 _DARKEST = 0.2  # of daylight. Generators' own nights are often too black to show a scene.
@@ -78,9 +78,13 @@ class DefaultRecipe:
             (_FIT, replace(tuning.weights, ticl=0.0, clip=0.0), _FIT_COLOUR_WEIGHT, None),
             (tuning.schedule, tuning.weights, _COLOUR_WEIGHT, self._text_term(scenes)),
         ):
-            generator = BoundOffsets(self.network, self.spread, scenes.latents + move, parameters)
+            generator = BoundOffsets(
+                network=self.network, spread=self.spread, origin=scenes.latents + move, start=parameters
+            )
             edit = self.guide.objective(generator, scenes.targets, weights, text_term)
-            objective = _Objective(edit, colours, colour_weight, edges(scenes.images))
+            objective = _Objective(
+                edit=edit, colours=colours, colour_weight=colour_weight, edges=edges(scenes.images)
+            )
             parameters = optimise(objective, parameters, schedule, functools.partial(after_step, generator))
         return generator.render(parameters)
 

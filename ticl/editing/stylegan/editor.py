@@ -67,10 +67,17 @@ class StyleGanEditor(Editor):
         )
         self.recipe: Recipe
         if settings.recipe == "paper":
-            self.recipe = PaperRecipe(network, guide, text_clip or load_clip(VIT_B, guide.device), settings)
+            self.recipe = PaperRecipe(
+                network=network,
+                guide=guide,
+                text_clip=text_clip or load_clip(VIT_B, guide.device),
+                settings=settings,
+            )
         else:
             survey = functools.cache(lambda: cached_survey(network, guide.clip))
-            self.recipe = DefaultRecipe(network, guide, settings, self._spread, survey)
+            self.recipe = DefaultRecipe(
+                network=network, guide=guide, settings=settings, spread=self._spread, survey=survey
+            )
 
     @functools.cached_property
     def _spread(self) -> Tensor:

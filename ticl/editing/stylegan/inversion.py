@@ -71,8 +71,10 @@ def invert(
 ) -> tuple[Tensor, Tensor]:
     """W+ [B, rows, w_dim] for `squashed` photos, and the perceptual distance [B] that remains."""
     mean = network.broadcast(network.mapping.w_avg.expand(len(squares), -1))
-    generator = BoundOffsets(network, spread, mean, torch.zeros_like(mean))
-    objective = _Objective(generator, perceptual, squares, perceptual.embed(squares))
+    generator = BoundOffsets(network=network, spread=spread, origin=mean, start=torch.zeros_like(mean))
+    objective = _Objective(
+        generator=generator, perceptual=perceptual, squares=squares, embedded=perceptual.embed(squares)
+    )
     found = optimise(objective, generator.start, Schedule(steps, 0.15, ramp_down=0.4), after_step)
     images = shrunk(generator.render(found).clamp(0, 1), _SIDE)
     return generator.latents(found), perceptual.to_embedded(images, objective.embedded)

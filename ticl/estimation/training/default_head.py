@@ -78,8 +78,8 @@ def fit(features: Tensor, samples: Sequence[Sample], embed_texts: Callable[[list
     offsets = torch.tensor(OFFSETS) - sides @ photos.mean(dim=0)
     daylight = 1 / (1 + np.exp((12 - ELEVATIONS) / 5))
     after_noon = torch.from_numpy(np.sin(HOUR_ANGLES) * np.stack([daylight, 1 - daylight])).float().T
-    tilt = after_noon @ torch.cat([sides, offsets[:, None]], dim=1)
-    tilt[:, :-1] += ZERO_SHOT_SHARE * CLIP_SCALE * zero_shot_classes(embed_texts)
+    correction = after_noon @ torch.cat([sides, offsets[:, None]], dim=1)
+    correction[:, :-1] += ZERO_SHOT_SHARE * CLIP_SCALE * zero_shot_classes(embed_texts)
 
     adaptor = Adaptor([len(weight), weight.shape[1] + len(sides)], centred=True)
     layer = {
@@ -90,7 +90,9 @@ def fit(features: Tensor, samples: Sequence[Sample], embed_texts: Callable[[list
     classes = torch.cat([height_embeddings(), _SIDE_IN_HOUR * after_noon], dim=1)
     dial = torch.stack([concept(on_the_dial(hour)) for hour in range(24)])
     text_classes = _TEXT_SCALE * F.normalize(dial - dial.mean(dim=0), dim=1)
-    return Head(adaptor, classes, SCALE, VIT_L, "clip", "hour", text_classes, tilt).requires_grad_(False)
+    return Head(adaptor, classes, SCALE, VIT_L, "clip", "hour", text_classes, correction).requires_grad_(
+        False
+    )
 
 
 def ordinary_hours(sample: Sample) -> float:

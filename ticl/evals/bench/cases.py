@@ -18,12 +18,12 @@ class Case:
 CASES = {
     case.name: case
     for case in (
-        Case("stylegan-1024-single", "stylegan", 1, (1024, 1024), 8.0),
-        Case("stylegan-1024-batch", "stylegan", 16, (1024, 1024), 3.0),
-        Case("stylegan-256-batch", "stylegan", 16, (256, 256), 1.6),
-        Case("diffusion-single", "diffusion", 1, (512, 512), 45.0),
-        Case("diffusion-batch", "diffusion", 8, (512, 512), 22.0),
-        Case("relight-batch", "relight", 16, (3000, 4000)),
+        Case(name="stylegan-1024-single", method="stylegan", batch=1, size=(1024, 1024), h100_target=8.0),
+        Case(name="stylegan-1024-batch", method="stylegan", batch=16, size=(1024, 1024), h100_target=3.0),
+        Case(name="stylegan-256-batch", method="stylegan", batch=16, size=(256, 256), h100_target=1.6),
+        Case(name="diffusion-single", method="diffusion", batch=1, size=(512, 512), h100_target=45.0),
+        Case(name="diffusion-batch", method="diffusion", batch=8, size=(512, 512), h100_target=22.0),
+        Case(name="relight-batch", method="relight", batch=16, size=(3000, 4000)),
     )
 }
 QUICK_CASE = "relight-batch"  # without CUDA, the others take minutes each

@@ -44,9 +44,9 @@ def _write(home: Path, file: HubFile, shapes: nn.Module, dtype: torch.dtype) -> 
     if path.exists():
         return
     random, weights = torch.Generator().manual_seed(0), {}
-    for name, like in shapes.state_dict().items():
-        is_gain = like.ndim == 1 and name.endswith(("weight", "gamma"))
-        values = torch.empty(like.shape, device="cpu").uniform_(-0.03, 0.03, generator=random)
+    for name, blank in shapes.state_dict().items():
+        is_gain = blank.ndim == 1 and name.endswith(("weight", "gamma"))
+        values = torch.empty(blank.shape, device="cpu").uniform_(-0.03, 0.03, generator=random)
         weights[name] = (values + 1 if is_gain else values).to(dtype)
     path.parent.mkdir(parents=True)
     save_file(weights, path)

@@ -55,7 +55,9 @@ class References:
         if is_statistics_file(path):
             return load_statistics(path), 0
         scores, stamp = self._scores, _stamp(path)
-        settings = FidSettings(scores.features, scores.resize, scores.weights, str(self._device))
+        settings = FidSettings(
+            features=scores.features, resize=scores.resize, weights=scores.weights, device=str(self._device)
+        )
         key = short_hash([asdict(provenance_of(scores.features, scores.resize, scores.weights)), stamp])
         saved = self._results.made_once(
             f"reference-{key}.npz", lambda to: save(path, to, settings, self._on_progress)

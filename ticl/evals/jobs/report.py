@@ -83,7 +83,7 @@ def make_report(
     provenance: Provenance,
 ) -> Report:
     """Records are added up in the job's order, whichever process made them and when."""
-    report, notes = Report(job, [], [], {}, {}), []
+    report, notes = Report(job=job, rows=[], notes=[], references={}, images={}), []
     reference_at = functools.lru_cache(1)(references.statistics)
     for cell in cells:
         statistics, embeddings, scores = _gather(cell, items, results, provenance)

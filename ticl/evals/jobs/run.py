@@ -69,14 +69,14 @@ def run_job(
     # Every process looks after its last write, so the last one to finish sees the job complete.
     with results.lock():
         if count := missing():
-            return Outcome(made, count, 0, None)
+            return Outcome(made=made, missing=count, left_over=0, report=None)
         Watch(plan, results).check()
         references = References(job, results, chosen_device, on_progress)
         report = make_report(job, cells, items, results, references, Provenance(**scoring["fid"]))
         write_tables(report, results)
         write_manifest(results, set_up, report)
     on_disk = sum(1 for _ in results.root.glob("images/*/*/*/[!.]*.png"))
-    return Outcome(made, 0, on_disk - len(report.images), report)
+    return Outcome(made=made, missing=0, left_over=on_disk - len(report.images), report=report)
 
 
 def _tasks(job: Job, cells: Sequence[Cell], items: Sequence[Item]) -> list[Task]:

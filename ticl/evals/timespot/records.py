@@ -20,7 +20,7 @@ _OTHER_COLUMNS = {"raw_model_answer": ("answer", "response"), "group": ()}
 
 
 @dataclass(frozen=True)
-class Record:
+class PhotoRecord:
     image: str
     content: Mapping[str, Any]
     origin: str  # for messages
@@ -43,14 +43,14 @@ class Record:
         return read_values(given if isinstance(given, dict | str) else {})[0] | read_values(stated)[0]
 
 
-def read_records(path: Path) -> list[Record]:
-    records: dict[str, Record] = {}
+def read_records(path: Path) -> list[PhotoRecord]:
+    records: dict[str, PhotoRecord] = {}
     for where, content in _from_json(path) if path.suffix.lower() in SUFFIXES[:2] else _from_table(path):
         origin = f"{path}, {where}"
         if not (isinstance(content, dict) and isinstance(image := content.get("image_file"), str) and image):
             raise TiclError(f"{origin} has no image_file")
         check_version(content.get("ticl_format", VERSION), VERSION, origin)
-        if records.setdefault(image, Record(image, content, origin)).content != content:
+        if records.setdefault(image, PhotoRecord(image, content, origin)).content != content:
             raise TiclError(f"{origin}: {image!r} is listed again, differently")
     if not records:
         raise TiclError(f"{path} holds no records")
@@ -81,7 +81,9 @@ def _from_table(path: Path) -> Iterator[tuple[str, object]]:
         yield f"line {row.line}", {name: row[name] for name in table.columns}
 
 
-def pair_up(truths: Sequence[Record], answers: Sequence[Record]) -> tuple[dict[str, Record], list[str]]:
+def pair_up(
+    truths: Sequence[PhotoRecord], answers: Sequence[PhotoRecord]
+) -> tuple[dict[str, PhotoRecord], list[str]]:
     """Answers by the true record's image, and the images of the answers that have no truth.
 
     One name may be the end of the other, as a.jpg is of images/a.jpg, if that fits one record only.

@@ -51,4 +51,12 @@ def bind(networks: Networks, images: Tensor, embeddings: Tensor, noise: float, s
         alpha = networks.alphas[timestep]
         latents = alpha.sqrt() * latents + (1 - alpha).sqrt() * added
     timesteps = torch.full((len(images),), timestep, device=device)
-    return BoundStep(networks, embeddings.to(device), latents, timesteps, skips, height, width)
+    return BoundStep(
+        networks=networks,
+        start=embeddings.to(device),
+        latents=latents,
+        timesteps=timesteps,
+        skips=skips,
+        height=height,
+        width=width,
+    )

@@ -61,7 +61,11 @@ def _architecture(checkpoint: Checkpoint) -> Architecture:
     widths = [tensors["mapping.fc0.weight"].shape[1]]
     widths += [tensors[f"mapping.fc{i}.weight"].shape[0] for i in range(highest(r"mapping\.fc(\d+)\.") + 1)]
     return Architecture(
-        tuple(channels), tuple(widths), checkpoint.conv_clamp, checkpoint.mapping_lr, checkpoint.z_epsilon
+        channels=tuple(channels),
+        mapping_widths=tuple(widths),
+        conv_clamp=checkpoint.conv_clamp,
+        mapping_lr=checkpoint.mapping_lr,
+        z_epsilon=checkpoint.z_epsilon,
     )
 
 
@@ -70,7 +74,14 @@ def save_stylegan(network: StyleGan, path: Path, *, force: bool = False) -> None
     settings = network.architecture
     tensors = {name: tensor.cpu() for name, tensor in network.state_dict().items()}
     write_checkpoint(
-        Checkpoint(tensors, settings.conv_clamp, settings.mapping_lr, settings.z_epsilon), path, force=force
+        Checkpoint(
+            tensors=tensors,
+            conv_clamp=settings.conv_clamp,
+            mapping_lr=settings.mapping_lr,
+            z_epsilon=settings.z_epsilon,
+        ),
+        path,
+        force=force,
     )
 
 

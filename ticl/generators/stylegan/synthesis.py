@@ -173,14 +173,14 @@ class Synthesis(nn.Module):
         layout = torch.contiguous_format if weights[0].is_mps else torch.channels_last
         colours = [layer.weight.flatten(1) / math.sqrt(layer.weight.shape[1]) for layer in to_rgbs]
         return _Prepared(
-            _affines(layers),
-            _affines(to_rgbs),
-            _stacked([weight.square().sum(dim=(2, 3)).T for weight in weights]),
-            _stacked(colours)[:, None],
-            [
+            affine=_affines(layers),
+            rgb_affine=_affines(to_rgbs),
+            energies=_stacked([weight.square().sum(dim=(2, 3)).T for weight in weights]),
+            rgb_weights=_stacked(colours)[:, None],
+            kernels=[
                 kernel.to(dtype if j >= _FIRST_HALF_LAYER else kernel.dtype).contiguous(memory_format=layout)
                 for j, kernel in enumerate(kernels)
             ],
-            [layer.noise_const * layer.noise_strength for layer in layers],
-            self.clamp or (_HALF_CLAMP if dtype == torch.float16 else None),
+            noises=[layer.noise_const * layer.noise_strength for layer in layers],
+            clamp=self.clamp or (_HALF_CLAMP if dtype == torch.float16 else None),
         )
