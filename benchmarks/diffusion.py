@@ -41,12 +41,12 @@ class LiveBytes(TorchDispatchMode):
         self.peak = max(self.peak, self.now)
 
 
-def counted_gigabytes(dtype, clip_dtype):
+def counted_gigabytes(dtype):
     """Weights and peak of CycleGAN-Turbo, the larger back end, with CLIP, at batch 1 and 512 px."""
     with patch.object(networks, "precisions", lambda _: (dtype, dtype)):
         with torch.device("meta"):
             clip = open_clip.CLIP(**open_clip.get_model_config(VIT_L)).requires_grad_(False)
-        clip.visual.to(clip_dtype)
+        clip.visual.to(dtype)
         model = torch.nn.ModuleList([random_networks(torch.device("meta"), translates=True), clip])
     with FakeTensorMode():
         for module in model.modules():
@@ -58,7 +58,7 @@ def counted_gigabytes(dtype, clip_dtype):
             weights = live.now
             step = bind(model[0], torch.empty(1, 3, 512, 512), torch.empty(1, 77, 1024), 0.5, seed=0)
             images = step.render(step.start.requires_grad_())
-            clip.visual(torch.nn.functional.interpolate(images, 224).to(clip_dtype)).sum().backward()
+            clip.visual(torch.nn.functional.interpolate(images, 224).to(dtype)).sum().backward()
     return weights / 1e9, live.peak / 1e9
 
 
@@ -81,11 +81,7 @@ def step_times(side):
 
 if __name__ == "__main__":
     print("| Counted for | Weights, GB | Peak, GB |\n|---|---|---|")
-    for name, *case in (
-        ("a GPU", HALF, torch.bfloat16),
-        ("a GPU without bfloat16, where CLIP is float32", HALF, FULL),
-        ("a CPU in float32", FULL, FULL),
-    ):
-        print("| {} | {:.1f} | {:.1f} |".format(name, *counted_gigabytes(*case)), flush=True)
+    for name, dtype in (("a GPU, in float16", HALF), ("a CPU, in float32", FULL)):
+        print("| {} | {:.1f} | {:.1f} |".format(name, *counted_gigabytes(dtype)), flush=True)
     print("\n| UNet and decoder, forward and backward | Stock diffusers, s | ticl, s |\n|---|---|---|")
     print("| 128 px, {} threads | {:.1f} | {:.1f} |".format(torch.get_num_threads(), *step_times(128)))

@@ -9,12 +9,10 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import torch
+from random_turbo import PeftTranslator, write_sd_turbo
 
 import ticl
 from ticl.generators.diffusion.untrained import UNET, VAE
-
-sys.path.append(str(Path(__file__).parents[1]))
-from tests.diffusion.tiny_turbo import PeftTranslator, write_sd_turbo
 
 TEXT = {"hidden_size": 1024, "intermediate_size": 4096, "num_hidden_layers": 23, "num_attention_heads": 16}
 

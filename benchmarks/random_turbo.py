@@ -1,4 +1,4 @@
-"""Small random networks in the published layouts, written by diffusers, transformers and peft themselves."""
+"""Random networks in the published layouts, written by diffusers, transformers and peft. Tiny by default."""
 
 import copy
 import json

@@ -19,6 +19,34 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # there is a worker on every core alrea
 SHARED = Path(os.environ.get("TICL_TEST_DATA", Path(__file__).parents[2] / "shared"))
 
 
+# Where a skip is no surprise: without a GPU, and without the data that other people's licences keep out.
+EXPECTED_SKIPS = ("needs a CUDA GPU", "GB of GPU memory", "is not in the repository")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--strict-skips", action="store_true", help="fail a test that skips for any other reason"
+    )
+
+
+def fail_unexpected_skip(report, config):
+    if config.getoption("strict_skips") and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2]
+        if not any(expected in reason for expected in EXPECTED_SKIPS):
+            report.outcome, report.longrepr = "failed", f"unexpected skip: {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item):
+    return fail_unexpected_skip((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report(collector):
+    return fail_unexpected_skip((yield), collector.config)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch
@@ -76,3 +104,18 @@ def cli(monkeypatch, capsys):
         return Finished(stopped.value.code or 0, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def random_resnet(tiny_models):
+    import timm
+    import torch
+    from safetensors.torch import save_file
+
+    from ticl.catalogue.hub import RESNET_FILES
+
+    path = RESNET_FILES["resnet18"].manual_path
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        torch.manual_seed(0)
+        save_file(timm.create_model("resnet18").state_dict(), path)

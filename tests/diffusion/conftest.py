@@ -3,7 +3,7 @@ import warnings
 import pytest
 import torch
 
-from tests.diffusion.tiny_turbo import PeftTranslator, write_sd_turbo
+from benchmarks.random_turbo import PeftTranslator, write_sd_turbo
 
 
 @pytest.fixture(autouse=True)

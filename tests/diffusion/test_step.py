@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import CLIPTextModel, CLIPTokenizer
 
-from tests.diffusion.tiny_turbo import stock
+from benchmarks.random_turbo import stock
 from ticl.generators.diffusion.loading import embed_prompt, load_cyclegan_turbo, load_sd_turbo
 from ticl.generators.diffusion.step import bind, working_size
 from ticl.generators.diffusion.untrained import random_networks

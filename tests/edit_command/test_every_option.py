@@ -84,7 +84,7 @@ def write_stylegan_files(monkeypatch):
 def write_diffusion_files(monkeypatch):
     from safetensors.torch import load_file, save_file
 
-    from tests.diffusion.tiny_turbo import PeftTranslator, write_sd_turbo
+    from benchmarks.random_turbo import PeftTranslator, write_sd_turbo
 
     PeftTranslator(write_sd_turbo(Path("turbo"))).save(Path("cycle.pkl"))
     (file,) = write_sd_turbo(Path("other-turbo")).glob("text_encoder/*.safetensors")

@@ -19,18 +19,3 @@ def timed(tmp_path_factory):
                 lines.append(f"{camera}{hour}.png,{hour}:30,2020-{hour // 2 + 1}-15,45,9,{camera}")
         (folder / f"{name}.csv").write_text("\n".join(lines))
     return folder
-
-
-@pytest.fixture
-def random_resnet(tiny_models):
-    import timm
-    import torch
-    from safetensors.torch import save_file
-
-    from ticl.catalogue.hub import RESNET_FILES
-
-    path = RESNET_FILES["resnet18"].manual_path
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        torch.manual_seed(0)
-        save_file(timm.create_model("resnet18").state_dict(), path)

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from torchvision.transforms.functional import to_tensor
 
-from tests.diffusion.tiny_turbo import write_sd_turbo
+from benchmarks.random_turbo import write_sd_turbo
 from tests.evals.test_fid import write_pictures
 from ticl.catalogue.models import ALEXNET
 from ticl.errors import TiclError

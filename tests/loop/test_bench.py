@@ -3,7 +3,7 @@ import json
 import pytest
 import torch
 
-from tests.diffusion.tiny_turbo import TINY_UNET, TINY_VAE
+from benchmarks.random_turbo import TINY_UNET, TINY_VAE
 from ticl.evals.bench import cases, kernels, run, weights
 from ticl.evals.bench.cases import Case
 from ticl.evals.bench.measure import measure

@@ -8,7 +8,7 @@ import pytest
 import torch
 from PIL import Image
 
-from tests.diffusion.tiny_turbo import write_sd_turbo
+from benchmarks.random_turbo import write_sd_turbo
 from tests.loop.tape import TensorCores
 from ticl.api import demo_photo
 from ticl.backbones.clip_vision import set_precision
@@ -75,13 +75,12 @@ def test_a_replay_is_right_for_a_new_image_a_new_target_and_a_short_batch(editin
         assert (got.result - wanted.result).abs().mean() <= (2e-3 if got.result.is_cuda else 1e-6)
 
 
-def cosines(shared, device, seeds, monkeypatch):
+def cosines(file, device, seeds, monkeypatch):
     """Per seed, between the gradient on the GPU's path and in float32 without kernels on the CPU."""
     plain = load_guide(EditSettings(device="cpu"))
-    file = str(shared("weights/outdoor-128.safetensors"))
 
     def slopes(guide):
-        network = load_stylegan(file, guide.device)
+        network = load_stylegan(str(file), guide.device)
         for seed in seeds:
             start = network.latents([seed], 0.7)
             objective = guide.objective(BoundLatents(network, start), [NIGHT], Weights(1, 0, 0))
@@ -107,14 +106,21 @@ def float32_clip(monkeypatch):
     monkeypatch.setattr(clip, "half_dtype", lambda device: torch.float32)
 
 
-def test_the_fast_gradient_is_float32s(shared, device, tiny_models, float32_clip, monkeypatch):
-    assert cosines(shared, device, range(4), monkeypatch).min() >= 0.99
+@pytest.mark.parametrize("trained", [False, True])
+def test_the_fast_gradient_is_float32s(
+    trained, shared, device, tiny_models, float32_clip, monkeypatch, tmp_path
+):
+    file = shared("weights/outdoor-128.safetensors") if trained else tmp_path / "random.safetensors"
+    if not trained:
+        torch.manual_seed(0)
+        save_stylegan(StyleGan(Architecture((8,) * 5, (16, 16))), file)
+    assert cosines(file, device, range(4), monkeypatch).min() >= 0.99
 
 
 @pytest.mark.weights
 @pytest.mark.xfail(raises=AssertionError, reason="two seeds of eight fall short: see docs/gpu.md")
 def test_the_fast_gradient_is_float32s_through_the_real_clip(shared, device, float32_clip, monkeypatch):
-    assert cosines(shared, device, range(8), monkeypatch).min() >= 0.99
+    assert cosines(shared("weights/outdoor-128.safetensors"), device, range(8), monkeypatch).min() >= 0.99
 
 
 @pytest.mark.parametrize("size", [1e-12, 1.0, 1e9])

@@ -189,22 +189,30 @@ def test_a_conditional_tensorflow_model_is_named(tmp_path, monkeypatch):
 
 def test_a_newer_file_is_refused(generator_file, tmp_path):
     save_file(load_file(generator_file), tmp_path / "g", {"format_version": "2"})
-    with pytest.raises(TiclError, match="newer"):
+    with pytest.raises(TiclError, match="update ticl"):
         load(tmp_path / "g")
 
 
-@pytest.mark.parametrize("name", ["tiny-ada.pkl", "tiny-tf.pkl", "outdoor-128.safetensors"])
-@pytest.mark.parametrize("kept", [0, 5, 100_000])
-def test_a_cut_off_file_gets_one_line(shared, tmp_path, name, kept):
-    (tmp_path / name).write_bytes(shared(f"weights/{name}").read_bytes()[:kept])
+@pytest.fixture(params=["pickle", "torch.save", "safetensors"])
+def source(request, network, generator_file, tmp_path):
+    """A plain pickle holds its tensors as NVIDIA's files do."""
+    if request.param == "safetensors":
+        return generator_file
+    with (tmp_path / "source.pkl").open("wb") as file:
+        {"pickle": pickle.dump, "torch.save": torch.save}[request.param]({"g_ema": rosinality(network)}, file)
+    return tmp_path / "source.pkl"
+
+
+@pytest.mark.parametrize("kept", [0, 5, 10_000])
+def test_a_cut_off_file_gets_one_line(source, tmp_path, kept):
+    (tmp_path / "cut").write_bytes(source.read_bytes()[:kept])
     with pytest.raises(TiclError, match="damaged") as caught:
-        load(tmp_path / name)
+        load(tmp_path / "cut")
     assert "\n" not in str(caught.value)
 
 
-@pytest.mark.parametrize("name", ["tiny-ada.pkl", "tiny-tf.pkl"])
-def test_convert_keeps_the_generator_and_overwrites_nothing(cli, shared, tmp_path, name):
-    source, output = shared(f"weights/{name}"), tmp_path / "g.safetensors"
+def test_convert_keeps_the_generator_and_overwrites_nothing(cli, source, tmp_path):
+    output = tmp_path / "g.safetensors"
     assert cli("models", "convert", source, output).code == 0
     assert load(output).architecture == load(source).architecture
     assert draws_the_same(load(output), load(source), 0)
