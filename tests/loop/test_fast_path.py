@@ -42,7 +42,7 @@ def photo(index):
 def editing(request, device, tiny_models, tmp_path, monkeypatch):
     """An editor, and a function from an index to a source for it."""
     monkeypatch.setattr(replay, "STEPS_TO_RECORD", 1)
-    monkeypatch.setattr("ticl.editing.relight.editor._WORKING_PIXELS", 64 * 64)
+    monkeypatch.setattr("ticl.editing.relight.perception._WORKING_PIXELS", 64 * 64)
     kind = request.param
 
     def load(**options):

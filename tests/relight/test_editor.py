@@ -24,9 +24,7 @@ def edit(*pictures, **settings):
 
 def test_guidance_moves_the_picture_towards_the_hour():
     guide = load_editor(RelightSettings()).guide
-    results = [
-        edit(PAGODA, steps=steps, clip_weight=0, l2_weight=0, learning_rate=0.1)[0].result for steps in (0, 4)
-    ]
+    results = [edit(PAGODA, steps=steps, l2_weight=0, learning_rate=0.1)[0].result for steps in (0, 4)]
     before, after = guide.head.embed(guide.features(results)) @ guide.head.embed_hours([19])[0]
     assert after > before
 

@@ -7,14 +7,16 @@ from typing import Any
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 
-from ticl.backbones.clip import IMAGENET_MEAN, IMAGENET_STD
 from ticl.catalogue.hub import DINO_FILE
 from ticl.errors import TiclError
+from ticl.ops.resize import resize
 
 PATCH = 14
+_SUMMARY_SIDE = 224
 
 _TIMM_NAMES = {
     "embeddings.cls_token": "cls_token",
@@ -37,13 +39,28 @@ class Dino(nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model.eval().requires_grad_(False)
-        self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1))
-        self.register_buffer("std", torch.tensor(IMAGENET_STD).view(3, 1, 1))
+        self.register_buffer("mean", torch.tensor(IMAGENET_DEFAULT_MEAN).view(3, 1, 1))
+        self.register_buffer("std", torch.tensor(IMAGENET_DEFAULT_STD).view(3, 1, 1))
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The class token [B, 384] and the patch tokens [B, 384, H/14, W/14]."""
         tokens = self.model.forward_features((images - self.mean) / self.std)
         return tokens[:, 0], tokens[:, 1:].mT.unflatten(2, (images.shape[2] // PATCH, -1))
+
+    @property
+    def device(self) -> torch.device:
+        return self.mean.device
+
+    def prepare(self, images: Tensor) -> Tensor:
+        """Squashes [B, 3, H, W] of any size to a square, so that mixed sizes can be stacked."""
+        return resize(images.to(self.device), _SUMMARY_SIDE, _SUMMARY_SIDE, "bicubic")
+
+    def embed_prepared(self, prepared: Tensor) -> Tensor:
+        return self(prepared)[0]
+
+    def embed_images(self, images: Tensor) -> Tensor:
+        """The class token [B, 384] of pictures of any size."""
+        return self.embed_prepared(self.prepare(images))
 
 
 @functools.cache

@@ -37,8 +37,6 @@ def check_backbone(name: str) -> None:
 
 def load_backbone(name: str, device: "torch.device", preprocessing: str = "clip") -> Backbone:
     """`preprocessing` applies to CLIP; the others have one each."""
-    import torch.nn.functional as F
-
     from ticl.backbones.clip import load_clip
     from ticl.backbones.dino import load_dino
     from ticl.backbones.resnet import centre_crop, load_resnet, resized
@@ -49,8 +47,5 @@ def load_backbone(name: str, device: "torch.device", preprocessing: str = "clip"
         return Backbone(clip.prepare, clip.embed_prepared)
     if name == DINO:
         dino = load_dino(device)
-        return Backbone(
-            lambda images: F.interpolate(images.to(device), (224, 224), mode="bicubic", antialias=True),
-            lambda images: dino(images)[0],
-        )
+        return Backbone(dino.prepare, dino.embed_prepared)
     return Backbone(lambda images: centre_crop(resized(images.to(device))), load_resnet(name).to(device))

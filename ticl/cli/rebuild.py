@@ -8,11 +8,12 @@ import typer
 from ticl.cli.app import new_app, out, progress_bar
 from ticl.cli.rebuild_head import head
 from ticl.cli.rebuild_parts import parts
+from ticl.cli.rebuild_relighter import guide, relighter, setting
 
 app, commands = new_app(), new_app("Train the small networks that ship with ticl.")
 app.add_typer(commands, name="rebuild")
-commands.command()(head)
-commands.command()(parts)
+for command in (head, parts, relighter, guide, setting):
+    commands.command()(command)
 
 
 @commands.command()

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from torch import Tensor
 
@@ -10,6 +11,9 @@ from ticl.editing.guide import Guide
 from ticl.generators.base import Painter
 from ticl.images.photo import Photo
 from ticl.sun import Light
+
+if TYPE_CHECKING:
+    from ticl.generators.relight.masks import Masks
 
 OnStep = Callable[[int, int], None]
 """Progress: steps done and steps in all."""
@@ -21,6 +25,7 @@ class Request:
     light: Light
     latent: Tensor | None = None  # a saved inversion of the photo
     keep_frames: bool = False
+    masks: "Masks | None" = None  # corrected ones
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +36,7 @@ class Edit:
     hours_before: float | None = None  # the source's estimated time, if the editor needed it
     frames: Sequence[Tensor] = ()  # intermediate renders, if asked for
     latent: Tensor | None = None  # the inversion of a photo, to save
+    masks: "Masks | None" = None  # those that the edit used
     facts: dict[str, str | float] = field(default_factory=dict)  # reported to the user
 
 

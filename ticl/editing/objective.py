@@ -1,14 +1,18 @@
 """The editing objective: λ1·TICL + λ2·CLIP + λ_L2·Σ(θ − θ0)²."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from torch import Tensor
 
-from ticl.backbones.clip import Clip
 from ticl.editing.settings import WeightedSettings
 from ticl.estimation.head import Head
 from ticl.generators.base import Bound
 from ticl.losses.guidance import cosine_loss, directional_loss, l2_loss
+
+if TYPE_CHECKING:
+    from ticl.backbones.clip import Clip
+    from ticl.backbones.dino import Dino
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Weights:
 class TextTerm:
     """Directional if it has a source, otherwise the global CLIP loss."""
 
-    clip: Clip
+    clip: "Clip"
     text: Tensor  # [B, D]: target minus source captions if directional, else the target caption
     source: Tensor | None  # [B, D]: the unedited images' features
 
@@ -40,7 +44,7 @@ class TextTerm:
 class EditObjective:
     generator: Bound
     weights: Weights
-    clip: Clip
+    backbone: "Clip | Dino"  # the head's
     head: Head
     hours: Tensor  # [B, D]: the TICL embedding of each target
     text_term: TextTerm | None = None
@@ -53,10 +57,10 @@ class EditObjective:
         loss = self.weights.l2 * l2_loss(parameters, self.generator.start)
         features = None
         if self.weights.ticl:
-            features = self.clip.embed_images(images)
+            features = self.backbone.embed_images(images)
             loss = loss + self.weights.ticl * cosine_loss(self.head.embed(features), self.hours)
         if self.text_term and self.weights.clip:
-            if features is None or self.text_term.clip is not self.clip:
+            if features is None or self.text_term.clip is not self.backbone:
                 features = self.text_term.clip.embed_images(images)
             loss = loss + self.weights.clip * self.text_term(features)
         return loss

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from ticl.options import TUNING, Option, Options
+
+if TYPE_CHECKING:
+    from ticl.estimation.head import Head
 
 Ability = Literal["seeds", "sweep", "latent"]
 """Drawing its own scenes from seeds, painting one photo in many lights, and saving a photo's inversion."""
@@ -42,15 +45,22 @@ class EditSettings(Options):
         if self.steps == 0:
             self.refuse(["learning_rate"], "with --steps 0")
 
+    def read_head(self) -> "Head":
+        """The TICL head that guides the edit, on the CPU."""
+        from ticl.estimation.head_file import load_head
+
+        return load_head(self.head)
+
     def weight_files(self, on_seeds: bool) -> dict[str, Path]:
         """What the editor reads, by role, for a job's record. Fetches what is missing."""
-        from ticl.catalogue.hub import CLIP_FILES
-        from ticl.estimation.head_file import DEFAULT_HEAD, load_head
+        from ticl.backbones.named import DINO
+        from ticl.catalogue.hub import CLIP_FILES, DINO_FILE
+        from ticl.estimation.head_file import DEFAULT_HEAD
 
-        backbone = load_head(self.head).backbone
+        backbone, published = self.read_head().backbone, CLIP_FILES | {DINO: DINO_FILE}
         return {
             "head": self.head or DEFAULT_HEAD,
-            "backbone": CLIP_FILES[backbone].fetch() if backbone in CLIP_FILES else Path(backbone),
+            "backbone": published[backbone].fetch() if backbone in published else Path(backbone),
         }
 
     @property

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ticl.backbones.named import is_clip
+from ticl.backbones.named import DINO, is_clip
 from ticl.catalogue.hub import VIT_L
 from ticl.checkpoints import load_network, save_network
 from ticl.errors import TiclError
@@ -21,14 +21,14 @@ DEFAULT_HEAD = Path(__file__).with_name("default_head.safetensors")
 Estimator = Head | Regressor
 
 
-def load_head(path: Path | None = None) -> Head:
+def load_head(path: Path | None = None, allow_dino: bool = False) -> Head:
     """A head that can guide an edit, on the CPU. None gives the one in the package."""
     head = load_estimator(path)
     if isinstance(head, Regressor):
         problem = f"a {head.kind} regressor, which has no time embeddings"
     elif head.label != "hour":
         problem = f"a {head.label} head"
-    elif not is_clip(head.backbone):
+    elif not (is_clip(head.backbone) or (allow_dino and head.backbone == DINO)):
         problem = f"a head on {head.backbone}"
     else:
         return head

@@ -21,12 +21,13 @@ def generator_file(home: Path, case: Case) -> Path:
 
 def write_weights(home: Path, cases: Iterable[Case]) -> None:
     """Fill a folder to serve as TICL_HOME. The diffusion networks are too large, and are made in memory."""
-    _write_clip(home, VIT_L)
     for case in cases:
         if case.method == "relight":
             with torch.device("meta"):
                 dino = vit_small_patch14_dinov2(num_classes=0, weight_init="skip")
             _write(home, DINO_FILE, dino, torch.float32)
+        else:
+            _write_clip(home, VIT_L)
         if case.method == "stylegan" and not generator_file(home, case).exists():
             _write_clip(home, VIT_B)
             save_stylegan(StyleGan(Architecture.published(case.size[0])), generator_file(home, case))

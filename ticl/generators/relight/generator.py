@@ -1,81 +1,113 @@
 """The relight generator: small renders for the optimiser, and a painter for the full-size photo."""
 
-import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ticl.generators.base import Painter
-from ticl.generators.relight.grain import grain
+from ticl.generators.relight.bundles import each
+from ticl.generators.relight.filters import length_unit, snap
 from ticl.generators.relight.look import LIMITS, Look, adjust
+from ticl.generators.relight.relighter import Relighter, TownLight, View, load_relighter
 from ticl.generators.relight.scene import Fields, Scene
 from ticl.generators.relight.shading import Layers, compose, light, separate
 from ticl.generators.relight.stars import Stars
 from ticl.generators.strips import enlarge_rows
 
-_RENDER_SIDE = 224  # CLIP squashes to this, so photos of any shape share a batch
-
-Bundle = TypeVar("Bundle", bound=Any)
-
-
-def each(function: Callable[..., Tensor], *bundles: Bundle) -> Bundle:
-    """Apply `function` to matching fields of dataclasses of tensors."""
-    names = [field.name for field in dataclasses.fields(bundles[0])]
-    return type(bundles[0])(*(function(*(getattr(bundle, name) for bundle in bundles)) for name in names))
+_RENDER_SIDE = 224  # the guide squashes to this, so photos of any shape share a batch
+_BRIGHTEST_GAIN = 4
 
 
 def _is_map(values: Tensor) -> bool:
     return values.shape[2:] != (1, 1)
 
 
+def _squashed(values: Tensor, side: int = _RENDER_SIDE) -> Tensor:
+    return F.interpolate(values, (side, side), mode="bilinear", antialias=True) if _is_map(values) else values
+
+
+def _squashed_view(view: View) -> View:
+    return each(lambda values: _squashed(values, _RENDER_SIDE * values.shape[2] // view.sky.shape[2]), view)
+
+
 @dataclass(frozen=True)
 class Relight:
     layers: Layers
     fields: Fields
+    view: View
     look: Look
+    relighter: Relighter
     start: Tensor
 
     @classmethod
     def bind(cls, scenes: Sequence[Scene], looks: Sequence[Look], device: torch.device) -> "Relight":
         def stack(*parts: Tensor) -> Tensor:
-            small = [F.adaptive_avg_pool2d(part, _RENDER_SIDE) if _is_map(part) else part for part in parts]
-            return torch.cat(small).to(device)
+            return torch.cat(parts).to(device)
 
         return cls(
-            each(stack, *(separate(scene.image, scene.cut) for scene in scenes)),
-            each(stack, *(scene.fields for scene in scenes)),
-            each(stack, *looks),
-            torch.zeros(len(scenes), len(LIMITS), device=device),
+            layers=each(stack, *(each(_squashed, separate(scene.image, scene.cut)) for scene in scenes)),
+            fields=each(stack, *(each(_squashed, scene.fields) for scene in scenes)),
+            view=each(stack, *(_squashed_view(scene.view) for scene in scenes)),
+            look=each(stack, *looks),
+            relighter=load_relighter(device),
+            start=torch.zeros(len(scenes), len(LIMITS), device=device),
         )
 
     def render(self, parameters: Tensor) -> Tensor:
-        return compose(self.layers, light(adjust(self.look, parameters), self.fields))
+        look = adjust(self.look, parameters)
+        return compose(self.layers, light(look, self.fields, self.relighter(self.view, look.town)))
 
 
-def painter(scene: Scene, look: Look, parameters: Tensor, size: tuple[int, int], seed: int) -> Painter:
-    """`parameters` is one row of θ, [1, len(LIMITS)], on the device to paint on."""
-    device = parameters.device
-    move = functools.partial(Tensor.to, device=device)
-    cut = each(move, scene.cut)
-    lighting = light(adjust(each(move, look), parameters), each(move, scene.fields))
-    nightfall = scene.embellish * float(look.added_lamps * look.amount)
-    starlight = nightfall * scene.starry * float(look.stars)
-    stars = Stars.scatter(*size, seed) if starlight > 0.01 else None
+@torch.no_grad()
+def _town_light(scene: Scene, look: Look) -> TownLight:
+    """The relighter's light at the working size, with its soft edges moved to the photo's own."""
+    device = look.amount.device
+    if not (look.added_lamps.any() and scene.fields.reach.any()):
+        nothing = torch.zeros_like(look.amount)
+        return TownLight(shade=nothing, lamp=nothing, tone=nothing, points=nothing)
+    town = load_relighter(device)(each(lambda values: values.to(device), scene.view), look.town)
 
-    def paint(rows: Tensor, top: int) -> Tensor:
-        def here(values: Tensor) -> Tensor:
-            return enlarge_rows(values, top, rows.shape[2], size) if _is_map(values) else values
+    def enlarged(values: Tensor) -> Tensor:
+        return F.interpolate(values, scene.image.shape[2:], mode="bilinear")
 
-        layers = separate(rows, each(here, cut))
-        relit = compose(layers, each(here, lighting))
-        if stars:
-            open_sky = (layers.sky**4 - 4 * layers.cloud - 6 * layers.gloom).clamp_(min=0)
-            relit += stars.strip(top, rows.shape[2]).to(device) * open_sky * starlight
-        return relit.add_(grain(top, rows, seed), alpha=nightfall) if nightfall else relit
+    lamp = np.ascontiguousarray(town.lamp[0].permute(1, 2, 0).cpu().numpy()) / _BRIGHTEST_GAIN
+    lamp = _BRIGHTEST_GAIN * snap(lamp, scene.ground, 9 * length_unit(scene.ground), 0.06)
+    return TownLight(
+        shade=enlarged(town.shade),
+        lamp=torch.from_numpy(lamp)[None].to(device),
+        tone=enlarged(town.tone),
+        points=town.points,
+    )
 
-    return paint
+
+class LitScene:
+    """A scene under one look, ready to be painted at any size."""
+
+    def __init__(self, scene: Scene, look: Look, parameters: Tensor) -> None:
+        """`parameters` is one row of θ, [1, len(LIMITS)], on the device to paint on."""
+        move = functools.partial(Tensor.to, device=parameters.device)
+        look = adjust(each(move, look), parameters)
+        self._cut = each(move, scene.cut)
+        self._lighting = light(look, each(move, scene.fields), _town_light(scene, look))
+        self._starlight = move(scene.starry) * look.added_lamps * look.amount * look.stars
+
+    def painter(self, size: tuple[int, int], seed: int) -> Painter:
+        stars = Stars.scatter(*size, seed) if self._starlight.max() > 0.01 else None
+
+        def paint(rows: Tensor, top: int) -> Tensor:
+            def here(values: Tensor) -> Tensor:
+                return enlarge_rows(values, top, rows.shape[2], size) if _is_map(values) else values
+
+            layers = separate(rows, each(here, self._cut))
+            relit = compose(layers, each(here, self._lighting))
+            if stars:
+                open_sky = (layers.sky**4 - 4 * layers.cloud - 6 * layers.gloom).clamp_(min=0)
+                relit += stars.strip(top, rows.shape[2]).to(rows.device) * open_sky * here(self._starlight)
+            return relit
+
+        return paint

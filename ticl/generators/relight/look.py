@@ -1,18 +1,23 @@
 """The look of an edit: the prior for its light, and the bounded changes that the optimiser may make."""
 
+import itertools
+import operator
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ticl.generators.relight.palette import Palette
+from ticl.generators.relight.style import Style
+from ticl.generators.relight.tones import TYPICAL_GROUND
 from ticl.sun import Light
 
-_KEYS = list(tomllib.loads(Path(__file__).with_name("prior.toml").read_text("utf-8")).values())
-_CITY_SKY = (0.034, 0.032, 0.036)
+_PRIOR = tomllib.loads(Path(__file__).with_name("prior.toml").read_text("utf-8"))
+_KEYS = list(itertools.accumulate(_PRIOR.values(), operator.or_))  # each inherits what it leaves out
 _DAWN_TINT = (0.97, 1.0, 1.09)  # clean morning air reddens the light less
 
 # The parameters θ: how far each may move from the prior, as a natural log of its gain.
@@ -26,11 +31,14 @@ LIMITS = {
     "horizon": 0.2,
     "sun_glow": 0.3,
     "clouds": 0.3,
-    "lamplight": 0.35,
-    "lamp_warmth": 0.08,
-    "windows": 0.3,
-    "bloom": 0.6,
-    "city_sky": 0.6,
+    "sky_tint": 0.15,
+    "lamplight": 0.3,
+    "lamp_warmth": 0.15,
+    "shade": 0.35,
+    "shade_warmth": 0.15,
+    "windows": 0.15,
+    "sparkle": 0.4,
+    "haze": 0.6,
 }
 
 
@@ -53,10 +61,13 @@ class Look:
     stars: Tensor
     added_lamps: Tensor
     dimming: Tensor  # how far daylight has gone
-    lamp_colour: Tensor
+    town: Palette  # what the relighter is asked for
+    camera: Tensor  # exposure and white balance, as a gain
+    lamp_strength: Tensor
+    sun_at: Tensor  # as a share of the width; negative leaves it to the photo
+    haze: Tensor  # the colour of lamp-lit air
     windows: Tensor
-    bloom: Tensor
-    city_sky: Tensor
+    sparkle: Tensor  # of bulbs, far lights and their glow
     kept_lamps: Tensor  # lamps that are on in both source and target
     cast: Tensor  # how much of the source's colour is its light's
     floor: Tensor  # the least exposure
@@ -81,11 +92,36 @@ def _prior(light: Light) -> dict[str, np.ndarray]:
     return values
 
 
-def look_between(source: Light, target: Light) -> Look:
-    before, after = _prior(source), _prior(target)
+def _styled(prior: dict[str, np.ndarray], style: Style) -> dict[str, np.ndarray]:
+    """A style's colours are those of a light after sunset. They take over as the lamps come on."""
+    chosen = {name: np.array(colour) for name, colour in vars(style).items() if isinstance(colour, tuple)}
+    colours = {
+        f"town_{name}": chosen[name] for name in ("zenith", "horizon", "ground", "shade") if name in chosen
+    }
+    if "zenith" in chosen or "horizon" in chosen:
+        zenith, horizon = (chosen.get(name, prior[name]) for name in ("zenith", "horizon"))
+        colours |= {"zenith": zenith, "midsky": 0.62 * zenith + 0.38 * horizon, "horizon": horizon}
+        colours |= {"cloud": 0.75 * horizon + 0.45 * horizon.mean(), "haze": 0.35 * horizon}
+    if "glow" in chosen:
+        colours["sun_glow"] = chosen["glow"]
+    if "shade" in chosen:
+        colours["ambient"] = 0.75 * chosen["shade"] / TYPICAL_GROUND + 0.08
+    weight = np.minimum(1, prior["lamps"] / 0.5)
+    warmer = np.exp(0.2 * (style.warmth or 0) * np.array([1, 0, -1]))
+    return {
+        **prior,
+        **{name: prior[name] + weight * (colour - prior[name]) for name, colour in colours.items()},
+        "camera": 2 ** ((style.exposure or 0) / 2.2) * warmer,  # stops are linear, and pixels are not
+        "lamp_strength": np.array([1.0 if style.lamps is None else style.lamps]),
+        "sun_at": np.array([-1.0 if style.sun_at is None else style.sun_at]),
+    }
+
+
+def look_between(source: Light, target: Light, style: Style | None = None) -> Look:
+    before, after = _prior(source), _styled(_prior(target), style or Style())
     travel = after.pop("phase") - before["phase"]
-    # A photo taken around sunset may have its lamps on already, and real ones beat invented ones.
-    lit_already = np.maximum(before["lamps"], np.interp(source.elevation, (-3, 3), (1, 0)))
+    # A photo taken after sunset may have its lamps on already, and real ones beat invented ones.
+    lit_already = np.maximum(before["lamps"], np.interp(source.elevation, (-6, -1), (1, 0)))
     added_lamps = (after["lamps"] - lit_already).clip(0)
     brightening = (-travel).clip(0, 1)
     values = after | {
@@ -93,10 +129,8 @@ def look_between(source: Light, target: Light) -> Look:
         "twilight": np.maximum(before["twilight"], after["twilight"]),
         "added_lamps": added_lamps,
         "dimming": (after["twilight"] - before["twilight"]).clip(0),
-        "lamp_colour": np.ones(3),
-        "windows": added_lamps,
-        "bloom": added_lamps,
-        "city_sky": np.array(_CITY_SKY),
+        "windows": np.ones(1),
+        "sparkle": np.sqrt(after["lamp_strength"]),
         "kept_lamps": 0.85 * np.minimum(lit_already, after["lamps"]),
         # A darker photo is already exposed for its light, and an earlier hour must not dim it.
         "ambient": after["ambient"] / after["ambient"][1] ** brightening,
@@ -104,9 +138,13 @@ def look_between(source: Light, target: Light) -> Look:
         "cast": 0.55 * before["twilight"],
         "lift": 1.15 + 1.2 * (-travel).clip(0, 2),
     }
-    return Look(
-        **{name: torch.tensor(value, dtype=torch.float32).view(1, -1, 1, 1) for name, value in values.items()}
-    )
+    tensors = {name: torch.tensor(value).float().view(1, -1, 1, 1) for name, value in values.items()}
+    town = Palette(**{field.name: tensors.pop(f"town_{field.name}") for field in fields(Palette)})
+    return Look(town=town, **tensors)
+
+
+def night_palette() -> Palette:
+    return look_between(Light.at(12), Light.at(0)).town
 
 
 def adjust(look: Look, parameters: Tensor) -> Look:
@@ -120,7 +158,16 @@ def adjust(look: Look, parameters: Tensor) -> Look:
 
     # A bright sky has no headroom: it would clip to one flat colour.
     headroom = 1 - 0.8 * look.horizon.amax(dim=1, keepdim=True)
-    sky = (gain["sky_exposure"] * warmer("sky_warmth")) ** headroom
+    unchanged = torch.ones_like(gain["sky_tint"])
+    greener = torch.cat([unchanged, gain["sky_tint"] ** look.lamps, unchanged], dim=1)
+    sky = (gain["sky_exposure"] * warmer("sky_warmth") * greener) ** headroom
+    town = Palette(
+        zenith=look.town.zenith * sky,
+        horizon=look.town.horizon * sky * gain["horizon"],
+        ground=look.town.ground * gain["lamplight"] * warmer("lamp_warmth"),
+        highlights=look.town.highlights,
+        shade=look.town.shade * gain["shade"] * warmer("shade_warmth"),
+    )
     return replace(
         look,
         ambient=look.ambient * gain["exposure"] ** (1 - 0.7 * look.ambient[:, 1:2]) * warmer("warmth") ** 0.6,
@@ -131,8 +178,8 @@ def adjust(look: Look, parameters: Tensor) -> Look:
         horizon=look.horizon * sky * gain["horizon"] ** headroom,
         sun_glow=look.sun_glow * gain["sun_glow"],
         cloud=look.cloud * sky * gain["clouds"] ** headroom,
-        lamp_colour=look.lamp_colour * gain["lamplight"] * warmer("lamp_warmth"),
+        town=town,
+        haze=look.haze * gain["haze"],
         windows=look.windows * gain["windows"],
-        bloom=look.bloom * gain["bloom"],
-        city_sky=look.city_sky * gain["city_sky"],
+        sparkle=look.sparkle * gain["sparkle"],
     )

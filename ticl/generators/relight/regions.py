@@ -23,6 +23,8 @@ _PATCHES = 1100
 class Reading:
     shares: Array  # [len(REGIONS), h, w], per patch
     sky: Array  # [12h, 12w]
+    patches: Tensor  # DINOv2's, [1, 384, h, w]
+    summary: Tensor  # its class token, [384]
 
 
 class RegionModel(nn.Module):
@@ -39,12 +41,16 @@ class RegionModel(nn.Module):
     @torch.no_grad()
     def read(self, image: Tensor, dino: Dino) -> Reading:
         """`image` is [1, 3, H, W] on the CPU."""
-        _, patches = dino(_resize_to_patches(image).to(dino.mean.device))
+        summary, patches = dino(_resize_to_patches(image).to(dino.mean.device))
+        return self.read_with(image, summary[0], patches)
+
+    @torch.no_grad()
+    def read_with(self, image: Tensor, summary: Tensor, patches: Tensor) -> Reading:
         shares = self.shares(patches[0])
         pixels = np.ascontiguousarray(image[0].permute(1, 2, 0).numpy())
         pixels = resize(pixels, tuple(CELL * side for side in shares.shape[1:]))
         logits = self.sky(network_input(pixels, shares[0])[None].to(patches.device), patches)
-        return Reading(shares, logits[0, 0].sigmoid().cpu().numpy())
+        return Reading(shares, logits[0, 0].sigmoid().cpu().numpy(), patches, summary)
 
 
 def _resize_to_patches(image: Tensor) -> Tensor:

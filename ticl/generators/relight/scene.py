@@ -5,32 +5,27 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from ticl.generators.relight import lamps
-from ticl.generators.relight.filters import (
-    Array,
-    blur,
-    length_unit,
-    luma,
-    ramp,
-    resize,
-    shrink,
-    snap,
-)
+from ticl.generators.relight.bundles import each
+from ticl.generators.relight.daylight import measure_daylight, neutral_balance
+from ticl.generators.relight.filters import Array, blur, length_unit, luma, ramp, resize
+from ticl.generators.relight.masks import UNLIT, Masks, corrected_matte
 from ticl.generators.relight.matte import find_matte
+from ticl.generators.relight.night_lights import (
+    NightLights,
+    Switches,
+    indoor_lights,
+    outdoor_lights,
+    part_chances,
+)
 from ticl.generators.relight.regions import REGIONS, Reading
+from ticl.generators.relight.relighter import View
+from ticl.generators.relight.setting import Setting
+from ticl.generators.relight.sky_shape import clear_sky, cloudless, sun_column
 from ticl.generators.relight.surfaces import sky_mirror, surface_shares
-
-CLOUD_CHANNELS = (0.7, 0.3, 0.0)  # red tells cloud from blue sky
-
-
-@dataclass(frozen=True)
-class Setting:
-    """Chances, for the picture as a whole."""
-
-    indoors: float
-    inhabited: float
+from ticl.generators.relight.town import distance_of, lamp_exposure, lamp_reach, lit_air, treetops, view_of
 
 
 @dataclass(frozen=True)
@@ -48,27 +43,68 @@ class Fields:
     """Where each kind of light lands. Maps are [B, C, h, w], summaries [B, C, 1, 1]."""
 
     altitude: Tensor  # 0 at the horizon, 1 at the top of the sky, and mirrored below it
-    sunward: Tensor  # 1 where the low sun would be
+    sun_at: Tensor  # where the low sun would be, as a share of the width
+    vignette: Tensor  # the falloff of a lens that is wide open
     mirror: Tensor  # how far a pixel shows the sky's colour: water and distant haze
     mirror_gain: Tensor  # scales the source's brightness there to a share of the sky's
-    relief: Tensor  # log of the broad brightness over its mean: sun and shadow
-    lamplight: Tensor
-    lights: Tensor  # emitted by windows
-    glow: Tensor
+    relief: Tensor  # log of the broad brightness over its mean
+    unshadow: Tensor  # the gain that fades the sun's shadows
+    evening_gain: Tensor  # brings the ground to the brightness that the relighter expects
+    reach: Tensor  # how far lamps, and not the sky, light a pixel
+    lamp_exposure: Tensor  # how much of the lamplight it catches
+    treetops: Tensor
+    air: Tensor  # haze that lamps light
+    people: Tensor
     own_lights: Tensor  # what would be lamps if the source is already dark
     ground_colour: Tensor
+    balance: Tensor  # takes the day's cast off grey walls and roads
     veil: Tensor  # the darkest ground: daylight scattered by haze or the lens
     urban: Tensor
+    distant: Tensor  # 1 for a town seen from afar, 0 from within it
     indoors: Tensor
+    # As in `NightLights` and `Windows`:
+    lamplight: Tensor
+    emitted: Tensor
+    kept: Tensor
+    dark_glass: Tensor
+    window_light: Tensor
+    window_share: Tensor
+    window_glass: Tensor
+    window_frames: Tensor
 
 
 @dataclass(frozen=True)
 class Scene:
     image: Tensor
+    ground: Array  # [H, W, 3], whose edges the relighter's light is moved to
     cut: Cut
     fields: Fields
-    embellish: bool  # whether to add what was not there
-    starry: float  # how well stars would show
+    view: View
+    starry: Tensor  # how well stars would show
+    sky: Array
+
+    @property
+    def masks(self) -> Masks:
+        """What was found, at the working size."""
+        windows = self.fields.window_share + UNLIT * self.fields.dark_glass
+        return Masks(sky=self.sky, windows=windows[0, 0].numpy())
+
+    def shrunk(self, side: int) -> "Scene":
+        """At most `side` pixels long, for quick previews."""
+        size = [max(1, round(length * min(1, side / max(self.sky.shape)))) for length in self.sky.shape]
+
+        def small(values: Tensor) -> Tensor:
+            return values if values.shape[2:] == (1, 1) else F.adaptive_avg_pool2d(values, size)
+
+        return replace(
+            self,
+            image=small(self.image),
+            ground=resize(self.ground, tuple(size)),
+            cut=each(small, self.cut),
+            fields=each(small, self.fields),
+            starry=small(self.starry),
+            sky=resize(self.sky, tuple(size)),
+        )
 
 
 def _tensor(values: Any) -> Tensor:
@@ -77,96 +113,89 @@ def _tensor(values: Any) -> Tensor:
     return torch.from_numpy(np.ascontiguousarray(planes))[None]
 
 
-def _clear_sky(image: Array, sky: Array) -> Array:
-    """A smooth surface under the sky's brightness, so that clouds stand out from it."""
-    factor = max(1, max(sky.shape) / 96)
-    values, known = shrink(image, factor) @ np.array(CLOUD_CHANNELS), shrink(sky, factor) > 0.97
-    if known.sum() < 12:
-        return np.full_like(sky, (luma(image) * sky).sum() / (sky.sum() + 1e-3))
-    y, x = np.meshgrid(*(np.linspace(-1, 1, side) for side in known.shape), indexing="ij")
-    y, x = (axis.clip(axis[known].min(), axis[known].max()) for axis in (y, x))
-    terms = np.dstack([np.ones_like(x), x, y, x * x, x * y, y * y, y**3])
-    rows, wanted, weights = terms[known], values[known], np.ones(known.sum())
-    for _ in range(6):
-        weighted = rows.T * weights
-        fit = np.linalg.solve(
-            weighted @ rows + 1e-4 * weights.sum() * np.diag([0, 1, 1, 1, 1, 1, 1]), weighted @ wanted
-        )
-        error = wanted - rows @ fit
-        weights = np.where(error > 0, 0.35, 0.65) / (np.abs(error) + 0.02)
-    return resize((terms @ fit).clip(wanted.min(), wanted.max()), sky.shape)
-
-
-def _sun_column(clear: Array, sky: Array, horizon: float) -> float:
-    """The sun sets where the skyline is low and the sky is already brightest."""
-    band = slice(int(0.5 * horizon * len(sky)), int(horizon * len(sky)) + 1)
-    score = blur((sky[band] * clear[band] ** 2).mean(axis=0, keepdims=True), 6)[0]
-    columns = np.linspace(0, 1, len(score))
-    weights = (score / (score.max() + 1e-6)) ** 8 + 1e-6
-    peak = columns[(np.convolve(weights, np.hanning(len(score) // 3 + 3), "same")).argmax()]
-    return float(np.clip(peak, 0.12, 0.88))
-
-
-def analyse(picture: Tensor, reading: Reading, setting: Setting, lights: bool, seed: int) -> Scene:
-    """`picture` is [1, 3, h, w] on the CPU. Without `lights`, nothing is added that was not there."""
+def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, switches: Switches) -> Scene:
+    """`picture` is [1, 3, h, w] on the CPU, and `parts` the part network's chances for it."""
     image = np.ascontiguousarray(picture[0].permute(1, 2, 0).numpy())
-    shape = height, width = image.shape[:2]
-    unit = length_unit(image)
-    shares = dict(zip(REGIONS, reading.shares, strict=True))
-    indoors = setting.indoors > 0.5
+    height, width = image.shape[:2]
+    unit, indoors = length_unit(image), setting.indoors > 0.5
     # In a room, a scrap of sky is more likely a lamp or a white wall.
     rough_sky = reading.sky * (not indoors or reading.sky.mean() > 0.02)
-    matte = find_matte(image, rough_sky, shares["plant"])
+    matte = find_matte(image, rough_sky, reading.shares[REGIONS.index("plant")])
+    if switches.masks.sky is not None:
+        matte = corrected_matte(matte, image, switches.masks.sky)
     sky = matte.share(image)
     ground = (image - sky[..., None] * matte.spill).clip(0, 1)
-    brightness, clear = luma(ground), _clear_sky(image, sky)
+    brightness, clear = luma(ground), clear_sky(image, sky)
     regions = surface_shares(ground, reading.shares, sky, unit)
-    colour = np.einsum("hwc,hw->c", ground, 1.001 - sky) / (1.001 - sky).sum()
+    daylight = measure_daylight(ground, sky)
+    unshadow = daylight.unshadow(ground, regions)
 
     y, x = np.linspace(0, 1, height, dtype=np.float32)[:, None], np.linspace(0, 1, width, dtype=np.float32)
     altitude = np.abs(y - matte.horizon) / max(matte.horizon, 0.45) + 0 * x
-    sunward = np.exp(-(((x - _sun_column(clear, sky, matte.horizon)) / 0.4) ** 2) - altitude / 0.36)
     water = ramp(regions["water"], 0.2, 0.8)
     mirror, mirror_gain = sky_mirror(
         brightness, water, regions["land"] + regions["water"] + regions["town"], sky, clear, unit
     )
-    broad = snap(brightness, ground, 24 * unit, 0.1)[0]
 
     built = regions["facade"] + regions["window"] + regions["roof"] + regions["town"]
     built_share = np.average(built + regions["street"] / 2, weights=1.001 - sky)
-    inhabited = float(max(ramp(setting.inhabited, 0.2, 0.6), ramp(built_share, 0.25, 0.4)))
-    urban = inhabited * float(ramp(built_share, 0.04, 0.4))
-    artificial = lamps.Artificial(*np.zeros((3, *image.shape), np.float32))
-    if indoors:
-        view = sum(regions[name] for name in ("window", "plant", "land", "water", "town", "street"))
-        outside = np.maximum(sky, ramp(view, 0.25, 0.6) * ramp(broad, 0.3, 0.55))
-        outside *= ramp(blur(outside, 30 * unit), 0.25, 0.45)  # a window is never a speck
-        artificial = replace(artificial, lamplight=lamps.room_light(image, outside, unit))
-        mirror = mirror * outside
-    elif lights and inhabited:
-        glazing = resize(shares["window"], shape)
-        artificial = lamps.light_town(ground, regions, glazing, sky, water, inhabited, urban, unit, seed)
+    inhabited = float(max(ramp(setting.town, 0.15, 0.5), ramp(built_share, 0.25, 0.4))) * (not indoors)
+    urban = inhabited * float(ramp(built_share, 0.04, 0.3))
+    distant = distance_of(regions, sky)
+    chances = part_chances(parts, sky.shape)
+    surface = daylight.surface(ground) * unshadow
 
-    fields = (
-        altitude,
-        sunward,
-        mirror,
-        mirror_gain,
-        np.log((broad + 0.05) / (luma(colour) + 0.05)),
-        artificial.lamplight * (1 - 1.7 * mirror).clip(0)[..., None],
-        artificial.emitted,
-        artificial.glow,
-        ramp(blur(brightness, 2 * unit), 0.2, 0.6)
-        * blur(built + regions["street"] + regions["thing"], 8 * unit),
-        colour,
-        min(np.quantile(brightness[::4, ::4], 0.01), 0.7 * luma(colour)),
-        inhabited * lights * ramp(built_share, 0.12, 0.5),
-        indoors,
-    )
+    night: NightLights
+    if indoors:
+        night, outside = indoor_lights(image, chances, sky)
+        mirror = mirror * outside
+    else:
+        # Far from any building, a window or a lamp is more likely a rock.
+        settled = inhabited > 0.3 or built_share > 0.03 or switches.masks.windows is not None
+        allowed = replace(switches, lights=switches.lights and bool(settled))
+        night = outdoor_lights(image, surface, sky, regions, reading, chances, allowed)
+    shining = ramp(blur(brightness, 2 * unit), 0.2, 0.6)
+    fields = {
+        "altitude": altitude,
+        "sun_at": sun_column(clear, sky, matte.horizon),
+        "vignette": 1.13 - 0.22 * ((2 * y - 1) ** 2 + (2 * x - 1) ** 2),
+        "mirror": mirror,
+        "mirror_gain": mirror_gain,
+        "relief": daylight.relief,
+        "unshadow": unshadow,
+        "evening_gain": daylight.evening_gain,
+        "balance": neutral_balance(ground, regions, sky),
+        "reach": inhabited * lamp_reach(regions, sky, urban),
+        "lamp_exposure": lamp_exposure(regions, sky, chances["vehicle"], distant),
+        "treetops": treetops(regions, sky),
+        "distant": distant,
+        "air": urban * lit_air(regions, sky, altitude),
+        "people": ramp(blur(regions["person"], 30 * unit), 0.15, 0.7),
+        "own_lights": shining * blur(built + regions["street"] + regions["thing"], 8 * unit),
+        "ground_colour": daylight.colour,
+        "veil": daylight.veil,
+        "urban": urban,
+        "indoors": indoors,
+        "lamplight": night.lamplight,
+        "emitted": night.emitted,
+        "kept": night.kept,
+        "dark_glass": night.dark_glass,
+        "window_light": night.windows.light,
+        "window_share": night.windows.lit,
+        "window_glass": night.windows.glass,
+        "window_frames": night.windows.frames,
+    }
     return Scene(
-        picture,
-        Cut(*map(_tensor, (matte.slope, matte.offset, matte.spill, clear))),
-        Fields(*map(_tensor, fields)),
-        embellish=lights,
-        starry=(1 - urban) * (not indoors),
+        image=picture,
+        ground=ground,
+        sky=sky,
+        cut=Cut(
+            slope=_tensor(matte.slope),
+            offset=_tensor(matte.offset),
+            spill=_tensor(matte.spill),
+            clear=_tensor(clear),
+        ),
+        fields=Fields(**{name: _tensor(values) for name, values in fields.items()}),
+        view=view_of(surface, sky, night.sources, reading.patches, reading.shares),
+        starry=_tensor(cloudless(image, sky) * switches.lights * (1 - 0.9 * urban) * (not indoors)),
     )

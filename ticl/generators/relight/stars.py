@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_COUNT = 1500
+_COUNT = 5000
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,12 @@ class Stars:
     def scatter(cls, height: int, width: int, seed: int) -> "Stars":
         y, x, rank = np.random.default_rng(seed).random((3, _COUNT, 1, 1))
         y, x = y * height, x * width
-        radius = (height * width) ** 0.5 / 2300 * (0.8 + 0.7 * rank**12)
+        radius = (height * width) ** 0.5 / 2300 * (0.8 + 0.7 * rank**40)
         sigma = np.maximum(radius, 0.5)
         offsets = np.arange(-int(3 * sigma.max()) - 1, int(3 * sigma.max()) + 2)
         rows, columns = np.broadcast_arrays(y.round() + offsets[:, None], x.round() + offsets)
         # A star smaller than a pixel dims instead of shrinking.
-        peak = (0.07 + 0.7 * rank**9) * radius / sigma
+        peak = (0.06 + 0.3 * rank**4 + 0.7 * rank**30) * radius / sigma
         values = peak * np.exp(-((rows - y) ** 2 + (columns - x) ** 2) / (2 * sigma**2))
         inside = (columns >= 0) & (columns < width) & (values > 0.002)
         order = rows[inside].argsort()

@@ -1,0 +1,84 @@
+"""What the networks see in a photo, before any choice about its light is made."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ticl.backbones.dino import load_dino
+from ticl.editing.guide import Guide
+from ticl.estimation.estimate import Estimate
+from ticl.generators.relight.night_lights import Switches
+from ticl.generators.relight.palette import measure_palette
+from ticl.generators.relight.parts import load_part_network
+from ticl.generators.relight.regions import Reading, load_region_model
+from ticl.generators.relight.scene import Scene, analyse
+from ticl.generators.relight.setting import Setting, read_setting
+from ticl.generators.relight.style import Colour
+from ticl.images.photo import Photo
+from ticl.images.read import read_photo
+from ticl.sun import Light
+
+_WORKING_PIXELS, _SHORTEST_SIDE = 700_000, 64
+_LEAST_SKY = 0.02  # of a photo, for its colour to count
+
+
+def working_picture(photo: Photo) -> Tensor:
+    height, width = photo.size
+    picture = torch.from_numpy(
+        photo.preview(round(max(photo.size) * (_WORKING_PIXELS / (height * width)) ** 0.5))
+    )
+    return F.interpolate(picture, [max(side, _SHORTEST_SIDE) for side in picture.shape[2:]], mode="bilinear")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Perception:
+    picture: Tensor  # at the working size
+    reading: Reading
+    parts: Tensor
+    setting: Setting
+    estimate: Estimate
+
+    @property
+    def light(self) -> Light:
+        """A head may read a lamp-lit room as night, but a bright one has all the way to go."""
+        return (
+            Light.at(12) if self.setting.indoors > 0.5 and self.picture.mean() > 0.4 else self.estimate.light
+        )
+
+    def scene(self, switches: Switches) -> Scene:
+        return analyse(self.picture, self.reading, self.parts, self.setting, switches)
+
+
+@torch.no_grad()
+def perceive(photos: Sequence[Photo], guide: Guide) -> list[Perception]:
+    pictures, device = [working_picture(photo) for photo in photos], guide.device
+    perceptions = []
+    for picture, hours in zip(
+        pictures, guide.head.probabilities(guide.features(pictures)).cpu(), strict=True
+    ):
+        reading = load_region_model(device).read(picture, load_dino(device))
+        perceptions.append(
+            Perception(
+                picture=picture,
+                reading=reading,
+                parts=load_part_network(device).find(picture, reading.patches).cpu(),
+                setting=read_setting(reading.summary, reading.patches[0]),
+                estimate=Estimate.of(hours),
+            )
+        )
+    return perceptions
+
+
+@torch.no_grad()
+def colours_of(path: Path, device: torch.device) -> dict[str, Colour]:
+    """A photograph's light, as the colours of a `Style`."""
+    picture = working_picture(read_photo(path))
+    sky = torch.from_numpy(load_region_model(device).read(picture, load_dino(device)).sky)[None, None]
+    palette = measure_palette(F.interpolate(picture, sky.shape[2:], mode="area"), sky)
+    names = ("ground", "shade", "zenith", "horizon") if sky.mean() > _LEAST_SKY else ("ground", "shade")
+    colours = {name: getattr(palette, name).flatten().tolist() for name in names}
+    return {name: (round(r, 3), round(g, 3), round(b, 3)) for name, (r, g, b) in colours.items()}

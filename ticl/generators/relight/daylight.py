@@ -1,0 +1,70 @@
+"""Taking the day out of a photo's ground: its haze, its exposure, and its patches of sun and shadow."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ticl.generators.relight.filters import Array, length_unit, luma, ramp, snap
+from ticl.generators.relight.tones import TYPICAL_GROUND
+
+VEIL_REMOVED = 0.55
+_FLATTEN = 0.4
+_AGAINST_BLUE = np.array([0.35, 0, -0.65], np.float32)
+
+
+@dataclass(frozen=True)
+class Daylight:
+    colour: Array  # the ground's mean
+    veil: float  # the darkest ground: daylight scattered by haze or the lens
+    relief: Array  # [H, W]: log of the broad brightness over its mean
+
+    @property
+    def evening_gain(self) -> Array:
+        """[H, W]: brings the unveiled ground to an even, typical brightness, ready for lamps."""
+        exposure = np.clip((TYPICAL_GROUND / (luma(self.colour) - self.veil + 0.02)) ** 0.85, 0.5, 1.9)
+        return exposure * np.minimum(np.exp(-_FLATTEN * self.relief), 1.6)
+
+    def surface(self, ground: Array) -> Array:
+        """`ground` as the relighter sees it."""
+        return (ground - VEIL_REMOVED * self.veil).clip(0) * self.evening_gain[..., None]
+
+    def unshadow(self, ground: Array, regions: Mapping[str, Array]) -> Array:
+        """[H, W, 3]: brings sun and shadow on one street or wall towards the same brightness and colour."""
+        # A median keeps a shadow's edge, and leaves out paint, joints and other thin marks.
+        base = cv2.medianBlur((255 * ground).astype(np.uint8), int(9 * length_unit(ground)) | 1)
+        level = np.log((base / np.float32(255) - VEIL_REMOVED * self.veil).clip(0) + 0.025)
+        level -= _FLATTEN * self.relief[..., None]
+        lift = np.zeros_like(level)
+        for name, fade in (("street", 0.85), ("facade", 0.35)):
+            share = ramp(regions[name], 0.35, 0.75)
+            if (sure := share[::3, ::3] > 0.5).any():
+                gap = np.median(level[::3, ::3][sure], axis=0) - level
+                grey = luma(gap)[..., None]
+                # Shadows are lit by the blue sky alone. Any other difference of colour is the surface's own.
+                blueness = (gap[..., :1] - gap[..., 2:]).clip(0, 0.6) * ramp(grey, 0.1, 0.5)
+                lift += fade * share[..., None] * (grey.clip(-0.6, 1.1) + blueness * _AGAINST_BLUE)
+        return np.exp(lift)
+
+
+def neutral_balance(ground: Array, regions: Mapping[str, Array], sky: Array) -> Array:
+    """The gain [3] that makes greyish walls and roads grey. A cool cast would turn lamplight olive."""
+    pixels = ground[::4, ::4] + 0.01
+    greyish = ramp(np.ptp(pixels, axis=2) / pixels.max(axis=2), 0.35, 0.15) * ramp(
+        pixels.max(axis=2), 0.98, 0.9
+    )
+    weights = ((regions["facade"] + regions["street"]) * (1 - sky))[::4, ::4] * greyish
+    cast = np.einsum("hwc,hw->c", pixels, weights) + 0.002 * weights.size
+    return (luma(cast) / cast).clip(0.85, 1.15)
+
+
+def measure_daylight(ground: Array, sky: Array) -> Daylight:
+    brightness, solid = luma(ground), 1.001 - sky
+    colour = np.einsum("hwc,hw->c", ground, solid) / solid.sum()
+    broad = snap(brightness, ground, 24 * length_unit(ground), 0.1)[0]
+    return Daylight(
+        colour=colour,
+        veil=float(min(np.quantile(brightness[::4, ::4], 0.01), 0.7 * luma(colour))),
+        relief=np.log((broad + 0.05) / (luma(colour) + 0.05)),
+    )

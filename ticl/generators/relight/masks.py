@@ -1,0 +1,45 @@
+"""The masks that a photographer can correct."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+
+from ticl.generators.relight.filters import Array, blur, grow, ramp, resize
+from ticl.generators.relight.matte import Matte
+from ticl.generators.relight.window_panes import Panes
+
+UNLIT = 0.5  # the grey of a window that is off
+
+
+@dataclass(frozen=True)
+class Masks:
+    """[h, w] in 0..1, of any size that covers the photo. None leaves one to the networks."""
+
+    sky: Array | None = None
+    windows: Array | None = None  # 1 for lit, `UNLIT`, or 0 where there is no window
+
+
+def corrected_matte(matte: Matte, image: Array, mask: Array) -> Matte:
+    """The mask wins where it differs. Elsewhere the matte stays, as it is sharper at full size."""
+    wanted = resize(mask, image.shape)
+    changed = blur(grow(np.abs(wanted - matte.share(image)) > 0.25, 1), 0.7)
+    return replace(
+        matte,
+        slope=matte.slope * (1 - changed[..., None]),
+        offset=matte.offset + (wanted - matte.offset) * changed,
+    )
+
+
+def corrected_panes(panes: Panes, mask: Array) -> tuple[Panes, Array]:
+    """The windows in `mask`, and whether each is lit, by label. Those left alone keep their outline."""
+    mask = resize(mask, panes.labels.shape)
+    painted = mask > UNLIT / 2
+    labels = panes.labels * ((mask > 0) | (panes.alpha < 0.01))
+    added, count = ndimage.label(painted & (labels == 0))
+    labels = np.where(added > 0, added + len(panes.is_shop) - 1, labels).astype(np.int32)
+    alpha = np.where(added > 0, ramp(mask, 0, UNLIT), panes.alpha * (labels > 0))
+    index = np.arange(len(panes.is_shop) + count)
+    level = ndimage.sum_labels(mask, labels, index) / (ndimage.sum_labels(alpha, labels, index) + 1e-6)
+    is_shop = np.concatenate([panes.is_shop, np.zeros(count, np.bool_)])
+    return Panes(labels=labels, alpha=alpha.astype(np.float32), is_shop=is_shop), level > (1 + UNLIT) / 2

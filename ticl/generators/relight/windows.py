@@ -1,0 +1,141 @@
+"""Switching windows on: which are lit, in what colour, and what light they throw on their surroundings."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from ticl.generators.relight.filters import Array, blur, grow, length_unit, luma, ramp
+from ticl.generators.relight.style import LitWindows
+from ticl.generators.relight.window_panes import Panes
+
+# Rooms seen from the street. Values above 1 whiten towards the lamp, as they do in a camera.
+_ROOM_COLOURS = np.array(
+    [[1.12, 0.74, 0.37], [1.08, 0.8, 0.47], [1.12, 0.66, 0.28], [1.02, 0.84, 0.58], [0.86, 0.86, 0.76]],
+    np.float32,
+)
+_ROOM_ODDS = (0.36, 0.3, 0.14, 0.14, 0.06)
+_SHOP_COLOUR = np.array([1.05, 0.82, 0.52], np.float32)
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Maps at the working size. The renderer reads frames and curtains from the full-size pixels."""
+
+    light: Array  # [H, W, 3]: what the lit glass emits
+    lit: Array  # [H, W]: each pixel's share of a lit window
+    glass: Array  # [H, W]: the source's brightness there, without the frames
+    frames: Array  # [H, W]: where a frame may run, over the contrast that makes one
+    spill: Array  # [H, W, 3]: gain on the surfaces around
+
+    @classmethod
+    def none(cls, shape: tuple[int, ...]) -> "Windows":
+        plane, colours = np.zeros(shape[:2], np.float32), np.zeros((*shape[:2], 3), np.float32)
+        return cls(light=colours, lit=plane, glass=plane, frames=plane, spill=colours)
+
+
+def _odd(length: float) -> int:
+    return max(3, int(length) | 1)
+
+
+def _glass_and_frames(brightness: Array, inside: Array) -> tuple[Array, Array]:
+    """Frames are straight and thin. Reflections of trees are neither, and must not show as bars."""
+    height, width = brightness.shape
+    filled = np.where(inside, brightness, np.median(brightness[inside]))
+    size = min(_odd(0.45 * min(height, width)), 41)
+    glass = cv2.medianBlur((255 * filled).astype(np.uint8), size).astype(np.float32) / 255
+    # The outer frame is thick enough to pass for glass, so glass is held near the window's usual tone.
+    usual = np.quantile(glass[inside], 0.4)
+    glass = glass.clip(usual - 0.2, usual + 0.2)
+    contrast = np.abs(brightness - glass)
+    bars = np.maximum(
+        cv2.morphologyEx(contrast, cv2.MORPH_OPEN, np.ones((min(_odd(height / 5), 21), 1), np.uint8)),
+        cv2.morphologyEx(contrast, cv2.MORPH_OPEN, np.ones((1, min(_odd(width / 6), 15)), np.uint8)),
+    )
+    full_contrast = np.clip(np.quantile(contrast[inside], 0.88), 0.12, 0.35)
+    zone = cv2.dilate(ramp(bars, 0.25 * full_contrast, 0.6 * full_contrast), np.ones((3, 3), np.uint8))
+    return glass, zone / full_contrast
+
+
+def _room_shading(shape: tuple[int, ...], lamp: Array) -> Array:
+    """Brightest towards a lamp somewhere in the upper part of the room."""
+    y, x = np.linspace(0, 1, shape[0])[:, None], np.linspace(0, 1, shape[1])
+    return 0.58 + 0.55 * np.exp(-(((y - 0.1 - 0.5 * lamp[0]) / 0.55) ** 2) - ((x - lamp[1]) / 0.7) ** 2)
+
+
+def without_wall(panes: Panes, image: Array) -> Panes:
+    """Outlines take in lintels, reveals and tracery. Their colour, which is the wall's, gives them away."""
+    alpha, hue = panes.alpha.copy(), image / (image.sum(axis=2, keepdims=True) + 0.12)
+    for label, box in enumerate(ndimage.find_objects(panes.labels), 1):
+        if box is None or panes.is_shop[label] or min(side.stop - side.start for side in box) < 12:
+            continue
+        near = tuple(slice(max(0, side.start - 8), side.stop + 8) for side in box)
+        inside, around = panes.labels[near] == label, panes.labels[near] == 0
+        if not around.any():
+            continue
+        tint = hue[near] - hue[near].mean(axis=2, keepdims=True)
+        glass = np.median(tint[inside], axis=0)
+        to_wall = np.median(tint[around], axis=0) - glass
+        if (gap := float(np.linalg.norm(to_wall))) > 0.04:
+            wall = ramp(blur((tint - glass) @ to_wall / gap**2, 0.7), 0.45, 0.8)
+            alpha[near] *= 1 - 0.9 * wall * inside
+    return replace(panes, alpha=alpha)
+
+
+def _rooms(panes: Panes, seed: int) -> Array:
+    """Five random numbers per label. Panes that touch share them, and a new window changes no other's."""
+    rooms, _ = ndimage.label(grow(panes.labels > 0, max(1, round(2 * length_unit(panes.labels)))))
+    corners = [(box[0].start, box[1].start) for box in ndimage.find_objects(rooms)]
+    draws = np.array([np.random.default_rng([seed, *corner]).random(5) for corner in [(0, 0), *corners]])
+    room_of = np.zeros(len(panes.is_shop), np.int64)
+    room_of[panes.labels] = rooms
+    return draws[room_of]
+
+
+def choose_lit(panes: Panes, which: LitWindows, seed: int) -> NDArray[np.bool_]:
+    """By label. With "some", a house has all its lights on, and a street a good half."""
+    if which != "some":
+        return np.full(len(panes.is_shop), which == "all")
+    return panes.is_shop | (_rooms(panes, seed)[:, 0] < np.interp(len(panes.is_shop), (10, 45), (1, 0.62)))
+
+
+def light_windows(image: Array, panes: Panes, on: NDArray[np.bool_], seed: int) -> Windows:
+    brightness, draws = luma(image), _rooms(panes, seed)
+    variety = float(np.interp(len(on), (8, 30), (0.3, 1)))  # one household has one kind of bulb
+    colours = _ROOM_COLOURS[np.searchsorted(np.cumsum(_ROOM_ODDS[:-1]), draws[:, 1])]
+    colours = _ROOM_COLOURS[0] + variety * (colours - _ROOM_COLOURS[0])
+    colours *= 1.05 - 0.5 * variety * draws[:, 2:3] ** 1.5
+
+    light, lit, frames = np.zeros_like(image), np.zeros_like(brightness), np.zeros_like(brightness)
+    glass, sizes = brightness.copy(), []
+    for label, box in enumerate(ndimage.find_objects(panes.labels), 1):
+        if box is None or not on[label]:
+            continue
+        inside, shop = panes.labels[box] == label, panes.is_shop[label]
+        alpha = panes.alpha[box] * inside
+        pane_glass, pane_frames = _glass_and_frames(brightness[box], inside)
+        shading = _room_shading(inside.shape, draws[label, 3:])
+        # Curtains and whatever stands behind the glass keep some of their tone.
+        shading *= 1 + 0.9 * (pane_glass - np.median(pane_glass[inside]))
+        if shop:  # a display is seen through the glass, not as a glowing sheet
+            shading *= np.clip(
+                0.75 * (brightness[box] + 0.08) / (brightness[box][inside].mean() + 0.08), 0.2, 1.3
+            )
+        light[box] += (alpha * shading)[..., None] * (_SHOP_COLOUR if shop else colours[label])
+        lit[box] += alpha
+        glass[box][inside], frames[box][inside] = pane_glass[inside], pane_frames[inside]
+        sizes.append(np.sqrt(inside.sum()))
+    if not sizes:
+        return Windows.none(image.shape)
+    size = float(np.average(sizes, weights=sizes))
+    # Light from a window falls on its reveals, and further off on what lies below it.
+    below = ndimage.shift(blur(light, 1.3 * size), (0.8 * size, 0, 0), order=0, mode="nearest")
+    return Windows(
+        light=light,
+        lit=lit,
+        glass=glass,
+        frames=frames,
+        spill=np.minimum(0.55 * blur(light, 0.25 * size) + 0.8 * below, 0.45) * (1 - 0.6 * lit[..., None]),
+    )
