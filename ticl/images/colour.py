@@ -18,6 +18,9 @@ from PIL import ImageCms
 
 ColourModel = Literal["gray", "rgb", "cmyk", "lab"]
 
+Curve = Callable[[NDArray], NDArray]
+"""Stored values in 0..1 to linear light, with white at 1."""
+
 Chromaticities = Sequence[float]
 """CIE x and y of white, red, green and blue."""
 
@@ -90,11 +93,11 @@ def gamma_profile(gamma: float | None, chromaticities: Chromaticities | None = N
 
 def coded_profile(primaries: int, transfer: int) -> bytes:
     """For the ITU-T H.273 code points that HEIF, AVIF and PNG declare. Codes not listed pass as sRGB."""
-    curve = {8: np.positive, 16: _pq_to_light, 18: _hlg_to_light}.get(transfer, srgb_to_light)
-    return _profile(curve, {9: _BT2020, 12: _DISPLAY_P3}.get(primaries, _SRGB))
+    curves: dict[int, Curve] = {8: lambda linear: linear, 16: _pq_to_light, 18: _hlg_to_light}
+    return _profile(curves.get(transfer, srgb_to_light), {9: _BT2020, 12: _DISPLAY_P3}.get(primaries, _SRGB))
 
 
-def _profile(to_light: Callable[[NDArray], NDArray], chromaticities: Chromaticities) -> bytes:
+def _profile(to_light: Curve, chromaticities: Chromaticities) -> bytes:
     white, *primaries = ([x, y, 1.0] for x, y in np.reshape(chromaticities, (4, 2)))
     table = (to_light(np.linspace(0, 1, 4096)).clip(0, 1) * 65535).round().astype(np.uint16)
     with suppress(imagecodecs.CmsError):  # chromaticities that span no colours

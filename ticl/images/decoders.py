@@ -5,6 +5,7 @@ No codec here keeps threads between calls, as libvips does, so all of them work 
 
 import os
 import struct
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, BinaryIO
 
@@ -15,6 +16,7 @@ from PIL import (
     AvifImagePlugin,
     BmpImagePlugin,
     GifImagePlugin,
+    Image,
     Jpeg2KImagePlugin,
     JpegImagePlugin,
     PngImagePlugin,
@@ -29,7 +31,7 @@ from ticl.images.stored import OpenedFile, StoredPixels, pillow_pixels
 from ticl.images.xmp import PNG_TEXT_NAMES, iptc_credits
 
 # Named directly, because `Image.open` stops at fewer pixels than phones take, and than ticl's own limit.
-_PILLOW_FILES = {
+_PILLOW_FILES: dict[str, Callable[[BinaryIO], Image.Image]] = {
     "AVIF": AvifImagePlugin.AvifImageFile,
     "BMP": BmpImagePlugin.BmpImageFile,
     "GIF": GifImagePlugin.GifImageFile,
@@ -118,7 +120,7 @@ def _png_pixels(data: bytes, info: dict[Any, Any]) -> StoredPixels:
     return StoredPixels(samples=imagecodecs.png_decode(data), profile=profile)
 
 
-def _avif_pixels(file: BinaryIO, image: AvifImagePlugin.AvifImageFile) -> StoredPixels:
+def _avif_pixels(file: BinaryIO, image: Image.Image) -> StoredPixels:
     """Pillow neither reports the colour space's codes nor decodes more than 8 bits."""
     _check_heif_boxes(file)
     info = _heif_header(file).info

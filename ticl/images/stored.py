@@ -75,5 +75,7 @@ def pillow_pixels(image: Image.Image) -> StoredPixels:
     rows = max(1, 2**18 // image.width)
     for top in range(0, image.height, rows):  # all at once, Pillow would make two more whole copies
         strip = image.crop((0, top, image.width, min(top + rows, image.height)))
-        samples[top : top + rows] = np.atleast_3d(strip if strip.mode == mode else strip.convert(mode))
+        samples[top : top + rows] = np.atleast_3d(
+            np.asarray(strip if strip.mode == mode else strip.convert(mode))
+        )
     return StoredPixels(samples=samples, profile=profile)

@@ -41,7 +41,7 @@ def open_tiff(file: BinaryIO, path: Path) -> OpenedFile:
     if "DNGVersion" in pages.first.tags or pages.first.photometric == PHOTOMETRIC.CFA:
         raise TiclError(f"{path} is {CAMERA_RAW_ADVICE}")
     # Scanners may put a thumbnail first.
-    page = next((page.aspage() for page in pages if not page.keyframe.is_reduced), pages.first)
+    page = next((page for page in (frame.aspage() for frame in pages) if not page.is_reduced), pages.first)
     tiff = (
         file.getvalue()
         if isinstance(file, io.BytesIO)
@@ -97,7 +97,7 @@ def _samples(page: tifffile.TiffPage, path: Path, tagged: bool) -> NDArray:
     dtype = np.uint8 if page.bitspersample <= 8 else np.uint16
     colour = stored[..., :colours]
     if page.colormap is not None and page.photometric == PHOTOMETRIC.PALETTE:
-        white = 65535 if page.colormap.max() > 255 else 255  # against the standard, some hold 8 bits
+        white: float = 65535 if page.colormap.max() > 255 else 255  # against the standard, some hold 8 bits
         colour = _rescale(page.colormap.T, white, dtype)[colour[..., 0].astype(np.uint16)]
     elif page.photometric == PHOTOMETRIC.CIELAB:  # a and b are signed, and Little CMS wants them offset
         lab = np.dstack([colour[..., 0], colour[..., 1:] ^ dtype(1 << page.bitspersample - 1)])

@@ -5,6 +5,7 @@ import struct
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import cv2
 import imagecodecs
@@ -73,11 +74,12 @@ def write_photo(
 
 def _write_with_pillow(photo: Photo, path: Path, exif: Exif, xmp: bytes, quality: int) -> None:
     kind = written_format(path)
-    settings = {
+    by_format: dict[str, dict[str, Any]] = {
         "JPEG": {"subsampling": "4:4:4", "dpi": (exif.dots_per_inch,) * 2},
         "WebP": {"lossless": quality == 100, "method": 2},
         "AVIF": {"subsampling": "4:4:4", "speed": 9},
-    }[kind]
+    }
+    settings = by_format[kind]
     image = Image.fromarray((photo.opaque() if kind == "JPEG" else photo.eight_bit()).samples())
     image.save(path, kind, quality=quality, exif=exif.blob(), xmp=xmp, icc_profile=SRGB_PROFILE, **settings)
 
