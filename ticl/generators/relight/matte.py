@@ -45,18 +45,6 @@ def _horizon(sky: NDArray[np.bool_]) -> float:
     return (int(np.searchsorted(rows, 0.99 * rows[-1])) + 1) / len(rows)
 
 
-def _without_strays(rough: Array) -> Array:
-    """Road markings and car roofs can pass for sky, but they lie below every large piece of it."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats((rough > 0.4).astype(np.uint8), connectivity=4)
-    if len(stats) == 1:
-        return rough
-    area, top = stats[1:, cv2.CC_STAT_AREA], stats[1:, cv2.CC_STAT_TOP]
-    large = area > 0.08 * area.max()
-    lowest = (top + stats[1:, cv2.CC_STAT_HEIGHT])[large].max()
-    stray = np.concatenate([[False], top > lowest + 0.06 * len(rough)])
-    return rough * ~grow(np.take(stray, labels.astype(int)), 2)
-
-
 def _without_silhouettes(rough: Array, image: Array) -> Array:
     """Black ground looks like a night sky, but is far darker than the sky above it."""
     brightness, rows = blur(luma(image), 1), np.linspace(0, 1, len(rough))[:, None]
@@ -64,23 +52,41 @@ def _without_silhouettes(rough: Array, image: Array) -> Array:
     return rough * (1 - ramp(rows, 0.45, 0.55) * ramp(brightness / above, 0.35, 0.2))
 
 
+def _contrast(image: Array, side: int) -> Array:
+    """The range of colours in the square round each pixel."""
+    window = np.ones((side, side), np.uint8)
+    return difference(cv2.dilate(image, window), cv2.erode(image, window))
+
+
 def _with_pockets(rough: Array, image: Array) -> Array:
-    """Smooth patches that join the sky without an edge, and are mostly surrounded by it, are sky too."""
+    """Patches that join the sky without an edge are sky too, unless they could be a sea or a plain."""
     sky = rough > 0.6
-    smooth = difference(image, blur(image, 1)) < 0.012
-    candidate = smooth & (difference(image, fill(image, sky, 2)) < 0.1) & (blur(sky, 14) > 0.52)
-    _, pieces = cv2.connectedComponents((candidate | sky).astype(np.uint8), connectivity=4)
-    return np.maximum(rough, candidate & np.isin(pieces, np.unique(pieces[sky])))
+    alike = ~sky & (difference(image, fill(image, sky, 2)) < 0.1)
+    _, labels = cv2.connectedComponents(
+        (alike & (_contrast(image, 3) < 0.035)).astype(np.uint8), connectivity=4
+    )
+    pieces = labels.astype(np.intp)
+    area = np.bincount(pieces.ravel())
+    # A gap between towers is small and meets the sky at its mouth; a strip of far hills does so all along.
+    mouth = np.bincount(pieces[grow(sky, 1)], minlength=len(area))
+    gap = (mouth > 0) & (mouth**2 < 12 * area) & (area < 0.01 * sky.size)
+    likely = np.bincount(pieces.ravel(), rough.ravel()) > 0.15 * area
+    enclosed = (difference(image, blur(image, 1)) < 0.012) & (blur(sky, 14) > 0.52)
+    candidate = alike & (enclosed | grow((pieces > 0) & (gap | likely)[pieces], 1))
+    _, joined = cv2.connectedComponents((candidate | sky).astype(np.uint8), connectivity=4)
+    pockets = candidate & np.isin(joined, np.unique(joined[sky]))
+    return np.maximum(rough, pockets | grow(pockets | sky, -1))
 
 
 def _haze(image: Array, sky: NDArray[np.bool_], plate: Array) -> Array:
     """Where the skyline crosses no edge, land fades into sky. So must the matte, or it draws one."""
     unit, smooth = length_unit(sky), blur(image, 1)
-    window = np.ones((round(7 * unit) | 1,) * 2, np.uint8)
-    edge = difference(cv2.dilate(smooth, window), cv2.erode(smooth, window))
+    edge = _contrast(smooth, round(7 * unit) | 1)
     skyline = grow(sky, 1) & ~sky
-    edgeless = blur(skyline * (edge < 0.035), 8 * unit) > 0.5 * blur(skyline, 8 * unit)
-    near = ramp(distance_from(skyline & edgeless), 110 * unit, 15 * unit)
+    # A white wall meets a white sky without an edge too, but haze would have dimmed its windows and eaves.
+    veiled = ramp(blur((edge > 0.2) & ~sky, 20 * unit), 0.12, 0.04)
+    edgeless = blur(skyline * (edge < 0.035), 16 * unit) > 0.5 * blur(skyline, 16 * unit)
+    near = veiled * ramp(distance_from(skyline & edgeless & (veiled > 0.9)), 110 * unit, 15 * unit)
     daylit = ramp(luma(plate), 0.22, 0.32)  # at night everything is the colour of the sky
     return near * daylit * ramp(difference(smooth, plate), 0.22, 0.02)
 
@@ -90,7 +96,7 @@ def find_matte(image: Array, rough: Array, porous: Array) -> Matte:
     shape = image.shape[:2]
     reach = round(shape[1] / rough.shape[1]) + 1
     small = resize(image, rough.shape)
-    rough = _with_pockets(_without_strays(_without_silhouettes(rough, small)), small)
+    rough = _with_pockets(_without_silhouettes(rough, small), small)
     soft = ramp(resize(rough, shape), 0.2, 0.7)
     sky = soft > 0.5
     if sky.all() or not sky.any():
@@ -103,7 +109,7 @@ def find_matte(image: Array, rough: Array, porous: Array) -> Matte:
     spill = plate - behind
 
     # Gaps between leaves are often too small for the network, so trust colour further from the skyline.
-    leafy = ramp(blur(resize(porous, shape), 3 * reach), 0.15, 0.4) * ramp(blur(soft, 6 * reach), 0.01, 0.08)
+    leafy = ramp(blur(resize(porous, shape), 3 * reach), 0.35, 0.65) * ramp(blur(soft, 6 * reach), 0.01, 0.08)
     by_colour = np.maximum(blur(grow(sky, reach), 1), leafy) * (1 - blur(inner, 1))
     by_colour *= ramp(difference(plate, behind), 0.04, 0.14)
 

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from ticl.backbones.dino import PATCH, Dino
 from ticl.generators.relight.filters import Array, resize
 from ticl.generators.relight.sky_network import CELL, SkyNetwork, network_input
+from ticl.generators.relight.strays import without_strays
 
 REGIONS = ("sky", "water", "facade", "roof", "window", "town", "street", "plant", "land", "person", "thing")
 WEIGHTS_FILE = Path(__file__).with_name("regions.safetensors")
@@ -25,6 +26,12 @@ class Reading:
     sky: Array  # [12h, 12w]
     patches: Tensor  # DINOv2's, [1, 384, h, w]
     summary: Tensor  # its class token, [384]
+
+
+def sky_evidence(shares: Array) -> tuple[Array, Array, Array]:
+    """Per patch, the shares of sky, of what it may show through, and of the floor that it never does."""
+    named = dict(zip(REGIONS, shares, strict=True))
+    return named["sky"], named["plant"], named["street"] + named["water"] + named["land"]
 
 
 class RegionModel(nn.Module):
@@ -50,7 +57,8 @@ class RegionModel(nn.Module):
         pixels = np.ascontiguousarray(image[0].permute(1, 2, 0).numpy())
         pixels = resize(pixels, tuple(CELL * side for side in shares.shape[1:]))
         logits = self.sky(network_input(pixels, shares[0])[None].to(patches.device), patches)
-        return Reading(shares, logits[0, 0].sigmoid().cpu().numpy(), patches, summary)
+        sky = without_strays(logits[0, 0].sigmoid().cpu().numpy(), pixels, *sky_evidence(shares))
+        return Reading(shares, sky, patches, summary)
 
 
 def _resize_to_patches(image: Tensor) -> Tensor:

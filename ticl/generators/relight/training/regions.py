@@ -1,4 +1,4 @@
-"""Trains the region probe on labels that CLIP gives to DINOv2's patches."""
+"""Trains the region probe on labels that CLIP gives to DINOv2's patches, and then the sky network."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -6,20 +6,21 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from ticl.backbones.clip import Clip, load_clip
-from ticl.backbones.dino import PATCH, Dino, load_dino
+from ticl.backbones.dino import load_dino
 from ticl.catalogue.hub import VIT_L
 from ticl.errors import TiclError
 from ticl.files import atomic_path
 from ticl.generators.relight.filters import Array
-from ticl.generators.relight.regions import REGIONS, RegionModel
-from ticl.generators.relight.training.sky import cut_out, train_sky_network
+from ticl.generators.relight.regions import REGIONS, WEIGHTS_FILE, RegionModel, sky_evidence
+from ticl.generators.relight.training.patches import cached_patches
+from ticl.generators.relight.training.sky import Cutout, cut_out, train_sky_network
 from ticl.images.read import read_preview
 
-_SIDE = 448
+_SIDE, _PATCHES = 448, 600
 _NAMES = {
     "sky": "sky, clouds, blue sky, overcast sky, night sky, sunset sky",
     "water": "water, sea, lake, river, waves, reflection in water",
@@ -38,21 +39,18 @@ _TEMPLATES = ("a photo of {}.", "a photo of the {}.", "there is {} in the scene.
 
 @dataclass(frozen=True)
 class Example:
-    image: Array  # [H, W, 3]
+    preview: Array  # [1, 3, H, W]
     patches: Tensor  # DINOv2's patches [384, h, w]
-    tokens: Tensor  # the input of CLIP's last attention layer [1 + g², width]
 
 
 @torch.no_grad()
-def _encode(preview: Array, clip: Clip, dino: Dino) -> Example:
-    image = torch.from_numpy(preview)
+def _last_tokens(example: Example, clip: Clip) -> Tensor:
+    """The input of CLIP's last attention layer [1 + g², width]."""
     tokens: list[Tensor] = []
     norm = clip.model.visual.transformer.resblocks[-1].ln_1
     with norm.register_forward_hook(lambda module, inputs, output: tokens.append(output[0])):
-        clip.embed_images(image)
-    size = [round(side / PATCH) * PATCH for side in image.shape[2:]]
-    _, patches = dino(F.interpolate(image.to(clip.device), size, mode="bicubic", antialias=True))
-    return Example(preview[0].transpose(1, 2, 0).copy(), patches[0], tokens[0])
+        clip.embed_images(torch.from_numpy(example.preview))
+    return tokens[0]
 
 
 def _name_embeddings(clip: Clip) -> tuple[Tensor, Tensor]:
@@ -68,11 +66,11 @@ def _patch_labels(example: Example, clip: Clip, names: Tensor, membership: Tenso
     visual = clip.model.visual
     attention = visual.transformer.resblocks[-1].attn
     weight, bias = attention.in_proj_weight.chunk(3)[2], attention.in_proj_bias.chunk(3)[2]
-    values = attention.out_proj(F.linear(example.tokens[1:].to(weight.dtype), weight, bias))
+    values = attention.out_proj(F.linear(_last_tokens(example, clip)[1:].to(weight.dtype), weight, bias))
     values = (visual.ln_post(values) @ visual.proj).float()
     grid = values.T.unflatten(1, (round(len(values) ** 0.5), -1))[None]
     values = F.interpolate(grid, example.patches.shape[1:], mode="bilinear")[0].flatten(1).T
-    patches = F.normalize(example.patches.flatten(1).T.float(), dim=-1)
+    patches = F.normalize(example.patches.flatten(1).T.to(values), dim=-1)
     pooled = (12 * patches @ patches.T).softmax(dim=-1) @ values
     return (150 * F.normalize(pooled, dim=-1) @ names.T).softmax(dim=-1) @ membership
 
@@ -96,20 +94,33 @@ def train_probe(probe: nn.Module, examples: Sequence[Example], clip: Clip, steps
         schedule.step()
 
 
-def rebuild(files: Iterable[Path], output: Path, device: torch.device, steps: int = 2000) -> None:
-    """Train the probe and then the sky network, and save both as the package stores them."""
+def _cut_out(example: Example, model: RegionModel) -> Cutout:
+    chance, porous, _ = sky_evidence(model.shares(example.patches.float()))
+    return cut_out(example.preview[0].transpose(1, 2, 0).copy(), example.patches, chance, porous)
+
+
+def rebuild(
+    files: Iterable[Path], output: Path, device: torch.device, steps: int, cache: Path, tune_sky: bool
+) -> None:
+    """Save both networks as the package stores them. `cache` is a folder for DINOv2's patches.
+
+    `tune_sky` keeps the packaged probe and trains the packaged sky network further, which needs no CLIP.
+    """
     if output.exists():
         raise TiclError(f"{output} exists; choose a new name")
     torch.manual_seed(0)
-    clip, dino, model = load_clip(VIT_L, device), load_dino(device), RegionModel()
-    examples = [_encode(read_preview(file, _SIDE).preview(_SIDE), clip, dino) for file in files]
-    if not examples:
-        raise TiclError("there are no photos to train on")
-    train_probe(model.probe, examples, clip, steps)
-    cutouts = []
-    for example in examples:
-        shares = model.shares(example.patches.cpu())
-        cutouts.append(cut_out(example.image, example.patches, shares[0], shares[REGIONS.index("plant")]))
-    model.sky = train_sky_network(cutouts, steps)
-    with atomic_path(output, force=True) as temporary:
+    dino, model = load_dino(device), RegionModel()
+    examples = (
+        Example(read_preview(file, _SIDE).preview(_SIDE), cached_patches(file, _PATCHES, dino, cache))
+        for file in files
+    )
+    if tune_sky:
+        model.load_state_dict(load_file(WEIGHTS_FILE))
+        cutouts = [_cut_out(example, model) for example in examples]
+    else:
+        kept = list(examples)
+        train_probe(model.probe, kept, load_clip(VIT_L, device), steps)
+        cutouts = [_cut_out(example, model) for example in kept]
+    train_sky_network(model.sky, cutouts, steps, rate=4e-3 if tune_sky else 8e-3)
+    with atomic_path(output) as temporary:
         save_file({name: tensor.contiguous() for name, tensor in model.state_dict().items()}, temporary)

@@ -3,6 +3,7 @@
 Where a photo's skyline has plain contrast, colour alone cuts it out. Pasting other skies behind those
 cut-outs, and hazing the ground, makes hard cases whose answer is known. The layout does not change, so
 DINOv2's patches are reused. Untouched photos join in, labelled only where the region probe is sure.
+Parts of the ground are given the sky's colour, so that the network learns that colour is not enough.
 """
 
 from collections.abc import Sequence
@@ -12,9 +13,21 @@ import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
-from ticl.generators.relight.filters import Array, blur, difference, distance_from, fill, grow, ramp, resize
+from ticl.errors import TiclError
+from ticl.generators.relight.filters import (
+    Array,
+    blur,
+    difference,
+    distance_from,
+    fill,
+    grow,
+    luma,
+    ramp,
+    resize,
+)
 from ticl.generators.relight.sky_network import CELL, SkyNetwork, network_input, sure_sky
 
 _CROP = 12  # patches
@@ -28,6 +41,7 @@ class Cutout:
     share: Array  # of sky, per pixel
     trust: Array  # how far `share` holds for the untouched photo
     ground: Array  # the picture with the sky's colour taken out of its edges
+    solid: NDArray[np.bool_]  # pixels that are surely ground, whatever their colour
     clean: bool  # whether the skyline has enough contrast to paste other skies behind
 
 
@@ -36,13 +50,12 @@ def cut_out(image: Array, patches: Tensor, chance: Array, porous: Array) -> Cuto
     shape = (chance.shape[0] * CELL, chance.shape[1] * CELL)
     image = resize(image, shape)
     core = resize(sure_sky(chance), shape) > 0.8
+    opaque = (1 - chance - porous).clip(0, 1)
+    solid = resize(cv2.erode(cv2.medianBlur(opaque, 3), np.ones((3, 3), np.uint8)), shape) > 0.85
+    leafy = resize(porous * ramp(np.cumsum(opaque, axis=0) - opaque, 2.5, 1.5), shape) > 0.25
     if core.mean() < 0.01:
-        trust = 1 - blur(resize((chance > 0.2) | (porous > 0.3), shape), CELL / 2) * ramp(
-            image[..., 2], 0.3, 0.5
-        )
-        return Cutout(image, patches, chance, np.zeros(shape, np.float32), trust, image, False)
-    solid = (1 - chance - porous).clip(0, 1)
-    leafy = resize(porous * ramp(np.cumsum(solid, axis=0) - solid, 2.5, 1.5), shape) > 0.25
+        trust = 1 - blur((resize(chance, shape) > 0.2) | leafy, CELL / 2) * ramp(image[..., 2], 0.3, 0.5)
+        return Cutout(image, patches, chance, np.zeros(shape, np.float32), trust, image, solid, False)
     possible = (distance_from(core) < 4 * CELL) | leafy
     sky = core
     for _ in range(3):  # each pass knows the sky's colour nearer to the skyline
@@ -63,7 +76,9 @@ def cut_out(image: Array, patches: Tensor, chance: Array, porous: Array) -> Cuto
     clean = outline.any() and grow(vague | stray | overrun, 2)[outline].mean() < 0.15 and plate.mean() > 0.35
     trust = np.where(grow(vague | stray | overrun, 1), 0, 1 if clean else core | ~possible).astype(np.float32)
     ground = image + (behind - image) * ramp(share, 0, 0.4)[..., None]
-    return Cutout(image, patches, chance, share, trust, ground, bool(clean))
+    # Near the skyline, what has the sky's colour may be a pocket of it that the probe cannot see.
+    solid &= ~grow(share > 0.1, CELL // 2) & ~grow(stray, 2)
+    return Cutout(image, patches, chance, share, np.maximum(trust, solid), ground, solid, bool(clean))
 
 
 def _backdrop(cutout: Cutout) -> Array | None:
@@ -95,24 +110,61 @@ def _paste(cutout: Cutout, backdrop: Array, random: np.random.Generator) -> Arra
     return (ground + (sky - ground) * cutout.share[..., None]).clip(0, 1).astype(np.float32)
 
 
+def _marks(shape: tuple[int, ...], random: np.random.Generator) -> Array:
+    """Strokes and blobs, like lane paint, lamps and car roofs."""
+    marks = np.zeros(shape, np.uint8)
+    for _ in range(random.integers(10, 50)):
+        centre = random.integers(shape[::-1]).tolist()
+        axes = (int(random.integers(3, 50)), int(np.exp(random.uniform(-0.5, 2.6))))
+        cv2.ellipse(marks, centre, axes, random.uniform(0, 180), 0, 360, [255], -1, cv2.LINE_AA)
+    return marks / np.float32(255)
+
+
+def _with_decoys(image: Array, cutout: Cutout, random: np.random.Generator) -> Array:
+    """Gives the sky's colour to drawn marks, or to the ground's own bright parts, like walls and snow."""
+    if cutout.share.any():
+        colour = fill(image, cutout.share > 0.9, CELL)
+    else:
+        colour = (1 - random.random() ** 2 * np.array([0.5, 0.3, 0.05], np.float32)) * random.uniform(0.7, 1)
+    if random.random() < 0.4:
+        return image + (colour - image) * (_marks(cutout.solid.shape, random) * cutout.solid)[..., None]
+    brightness = luma(image)
+    level = float(np.quantile(brightness[cutout.solid][::7], random.uniform(0.3, 0.95)))
+    where = ramp(brightness, level - 0.08, level + 0.04) * blur(cutout.solid, 1.5)
+    return image + (colour - image) * where[..., None] * random.uniform(0.75, 1)
+
+
+def _misread(cutout: Cutout, random: np.random.Generator) -> Array:
+    """The probe finds no sky behind bare trees, and finds some on a white ceiling."""
+    chance = np.zeros_like(cutout.chance)
+    if not cutout.share.any():
+        brightness = resize(luma(cutout.image) * cutout.solid, chance.shape)
+        chance[grow(brightness == brightness.max(), 1)] = 1
+    return chance
+
+
 def _crops(cutout: Cutout, backdrops: Sequence[Array], random: np.random.Generator) -> list[list[Tensor]]:
+    """One crop from the skyline, and one from there or from ground that has the sky's colour."""
     image, trust = cutout.image, cutout.trust
-    if cutout.clean and backdrops and random.random() < 0.7:
+    if cutout.clean and backdrops and random.random() < 0.6:
         image, trust = (
             _paste(cutout, backdrops[int(random.integers(len(backdrops)))], random),
             trust.clip(0.2, 1),
         )
+    if cutout.solid.any() and random.random() < 0.5:
+        image = _with_decoys(image, cutout, random)
     if random.random() < 0.25:
         image = blur(image, random.uniform(0.4, 1))
-    image = image * np.float32(random.uniform(0.85, 1.15)) * random.uniform(0.93, 1.07, 3).astype(np.float32)
-    maps = [
-        network_input(image.clip(0, 1), cutout.chance),
-        *(torch.from_numpy(m)[None] for m in (cutout.share, trust)),
-    ]
-    mixed = resize(cutout.share, cutout.chance.shape)
-    interest = (mixed * (1 - mixed) + 0.004).ravel().astype(np.float64)
+    image = image * np.float32(random.uniform(0.85, 1.25)) * random.uniform(0.93, 1.07, 3).astype(np.float32)
+    chance = _misread(cutout, random) if random.random() < 0.25 else cutout.chance
+    pixels = network_input(image.clip(0, 1), chance)
+    maps = [pixels, *(torch.from_numpy(m)[None] for m in (cutout.share, trust))]
+    mixed = resize(cutout.share, chance.shape)
+    skyline = mixed * (1 - mixed) + 0.002
+    alike = resize((pixels[3:].abs().amax(dim=0).numpy() < 0.4) & cutout.solid, chance.shape)
     crops = []
-    for centre in random.choice(len(interest), 2, p=interest / interest.sum()):
+    for interest in (skyline.astype(np.float64), (skyline + alike / 4).astype(np.float64)):
+        centre = random.choice(interest.size, p=interest.ravel() / interest.sum())
         top, left = (
             int(np.clip(position - random.integers(2, _CROP - 2), 0, side - _CROP))
             for position, side in zip(divmod(centre, mixed.shape[1]), mixed.shape, strict=True)
@@ -122,15 +174,17 @@ def _crops(cutout: Cutout, backdrops: Sequence[Array], random: np.random.Generat
     return crops
 
 
-def train_sky_network(cutouts: Sequence[Cutout], steps: int = 2000) -> SkyNetwork:
+def train_sky_network(network: SkyNetwork, cutouts: Sequence[Cutout], steps: int, rate: float) -> None:
     torch.manual_seed(0)
     random = np.random.default_rng(0)
     cutouts = [cutout for cutout in cutouts if min(cutout.chance.shape) >= _CROP]
+    if not cutouts:
+        raise TiclError("there are no photos to train on; very narrow ones do not count")
     backdrops = [backdrop for cutout in cutouts if (backdrop := _backdrop(cutout)) is not None]
-    odds = np.array([5.0 if cutout.clean else 1.0 for cutout in cutouts])
-    network = SkyNetwork()
+    odds = np.array([3.0 if cutout.clean else 1.0 for cutout in cutouts])
+    network.train()
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=steps, pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps, pct_start=0.1)
     for _ in range(steps):
         chosen = random.choice(len(cutouts), 5, p=odds / odds.sum())
         crops = [crop for index in chosen for crop in _crops(cutouts[index], backdrops, random)]
@@ -139,4 +193,4 @@ def train_sky_network(cutouts: Sequence[Cutout], steps: int = 2000) -> SkyNetwor
         F.binary_cross_entropy_with_logits(network(pixels, patches), share, trust).backward()
         optimiser.step()
         schedule.step()
-    return network.eval()
+    network.eval()
