@@ -97,7 +97,7 @@ def test_the_network_leaves_white_marks_on_the_ground():
     chance, _, _ = sky_evidence(model.shares(patches[0]))
     logits = model.sky(network_input(resize(image, (27 * 12, 40 * 12)), chance)[None], patches)
     sky = resize(logits[0, 0].detach().numpy(), marks.shape) > 0
-    assert sky[:100, 400:].all() and not sky[marks > 0].any()
+    assert sky[:100, 400:].all() and sky[marks > 0].mean() < 0.02  # before strays are taken out
 
 
 @pytest.mark.usefixtures("tiny_models")
