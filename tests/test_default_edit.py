@@ -27,7 +27,6 @@ def test_the_demo_photo_becomes_a_night_that_keeps_its_scene(tmp_path):
     before, after = np.asarray(day, float), np.asarray(night, float)
     sky = np.s_[:80, 400:]
     red, _, blue = after[sky].mean(axis=(0, 1))
-    print(after.mean(), after[sky].mean(), red, blue, np.corrcoef(edges(day), edges(night))[0, 1])
     assert 10 < after.mean() < 0.5 * before.mean()
     assert after[sky].mean() < 0.35 * before[sky].mean() and blue > red
     assert np.corrcoef(edges(day), edges(night))[0, 1] > 0.4

@@ -17,7 +17,7 @@ from ticl.images.photo import Photo
 from ticl.images.xmp import is_full_circle
 from ticl.sun import Light
 
-_MARGIN = 1 / 12  # of the width: 30°
+_MARGIN = 1 / 8  # of the width: 45°
 
 
 def edit_seamlessly(editor: Editor, requests: Sequence[Request], on_step: OnStep | None) -> list[Edit]:

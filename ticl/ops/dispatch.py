@@ -14,7 +14,7 @@ from ticl.ops.switches import disabled
 
 KERNEL_DEVICES = {"cuda"}
 
-# Of the largest value. Half precision rounds inputs, outputs and incoming gradients.
+# Relative to the largest value. Half precision rounds inputs, outputs and incoming gradients.
 TOLERANCE = {torch.float32: 1e-4, torch.float16: 4e-3, torch.bfloat16: 2e-2}
 
 Draw = Callable[..., Tensor]

@@ -88,7 +88,7 @@ def empty_plan(target: Target, settings: EditSettings, options: RunOptions) -> R
                 decisive[name] = content_key(paths[name]) if name in paths else value
     if mask is not None:
         decisive["protect"] = hashlib.sha256(mask.tobytes()).hexdigest()
-    if options.place:  # from the hash of an exact place, trying every place in the town would find it
+    if options.place:  # the hash of an exact place could be reversed by trying them all
         decisive["place"] = options.place.town, zone_at(options.place)
     fingerprint = short_hash({name: repr(value) for name, value in decisive.items()})
     return RunPlan(target=target, settings=settings, options=options, mask=mask, fingerprint=fingerprint)

@@ -41,7 +41,7 @@ def optimise(
         advance()
         if after_step:
             after_step(step + 1, adam.parameters)
-    return finite(adam.parameters.clone())  # a recorded step keeps its own for the next batch
+    return finite(adam.parameters.clone())  # a recording reuses the original
 
 
 def finite(values: Tensor) -> Tensor:

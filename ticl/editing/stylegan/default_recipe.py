@@ -28,7 +28,7 @@ _EXEMPLARS = 8
 # Moving the fine rows far enough for full colour smears the scene. So the latent moves only as far as the
 # example samples lie, and the colours to aim for are read from a picture drawn this many times as far.
 _TINT_STRIDE = 1.6
-_NIGHT_BELOW, _DAY_ABOVE = -14.0, 25.0  # degrees of sun; in between, looks blend through sunset's at 0
+_NIGHT_BELOW, _DAY_ABOVE = -14.0, 25.0  # sun heights. Between them, the goal blends towards sunset at 0°
 _DARKEST = 0.2  # of daylight. Generators' own nights are often too black to show a scene.
 _FIT = Schedule(20, 0.04, ramp_down=0.6)
 _TUNING = Tuning(Schedule(5, 0.03, ramp_down=0.5), Weights(ticl=1.0, clip=1.0, l2=1e-4))

@@ -180,7 +180,7 @@ class StyleGanEditor(Editor):
         return edits
 
     def _estimate(self, request: Request, features: Tensor) -> Estimate:
-        if isinstance(request.source, Photo):  # it shows its light better than its inversion does
+        if isinstance(request.source, Photo):  # a photo's time is read from itself, not its inversion
             features = self.guide.features([torch.from_numpy(request.source.preview(PREVIEW_SIDE))])
         return Estimate.of(self.guide.head.probabilities(features)[0].cpu())
 

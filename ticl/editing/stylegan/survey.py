@@ -59,7 +59,7 @@ def _search(network: StyleGan) -> Iterator[tuple[Tensor, Tensor]]:
     """Latents [1, w_dim] and their pictures: for each look a few at random, then the likeliest to have it."""
     offsets = network.mapping.population() - network.mapping.w_avg
     directions = F.normalize(offsets, dim=1)
-    # One typical radius for all, or the search would pick outliers, which draw badly.
+    # Put every latent at the typical distance from the mean, or the search picks outliers, which draw badly.
     candidates = network.mapping.w_avg + 0.9 * offsets.norm(dim=1).median() * directions
     seen: list[int] = []
     for look in torch.tensor(_LOOKS, device=network.device):

@@ -21,7 +21,7 @@ from ticl.features.cache import OnProgress, cached_features
 from ticl.features.datasets import Dataset, Sample, read_dataset
 from ticl.sun import light_at
 
-# The side of noon leaves too faint a trace to learn, so it is read along fixed differences: one mixture
+# Morning and afternoon differ too little to learn, so they are told by fixed pairs of phrases: one mixture
 # for daylight and one for twilight and night. Gains are in logits per standard deviation of the photos.
 CUES = (
     {"photos": 2, "day": 1, "day, 24-hour clock": 1, "words": 1},

@@ -74,7 +74,7 @@ class Contrastive(_HeadLearner):
         return contrastive_loss(self.embed(positions), classes, targets, self.log_scale.exp(), counts).mean()
 
     def finish(self) -> Head:
-        # Every batch is the same C codes, so their own statistics are exact where running ones lag.
+        # Every batch holds the same classes, so batch norm's batch statistics are exact; running ones lag.
         for module in self.time_encoder.modules():
             module.train(isinstance(module, nn.BatchNorm1d))
         return self.head(self.time_encoder(), float(self.log_scale.exp()))

@@ -37,7 +37,7 @@ def height_embeddings() -> Tensor:
             0.5 * np.cos(HOUR_ANGLES),  # how deep into either
             1.4 * low_sun,
             low_sun * ELEVATIONS / 8,  # golden or blue
-            np.zeros(24),  # no hour: where a picture that tells little points
+            np.zeros(24),  # a direction for pictures that suggest no hour
         ],
         axis=1,
     )
@@ -87,7 +87,7 @@ def _fit_layer(inputs: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor
     inputs = 10 * (inputs - centre)  # conditions the weights like the bias
     weight = (inputs.T @ (weights[:, None] * targets @ classes)).requires_grad_()
     bias = torch.zeros(classes.shape[1]).index_fill(0, torch.tensor(-1), 0.3).requires_grad_()
-    varying = classes.any(dim=0)  # the last axis is a constant, which gives an editor nothing to exploit
+    varying = classes.any(dim=0)  # the last axis is constant, so no edit can move along it
     optimiser = torch.optim.LBFGS(
         [weight, bias], max_iter=150, history_size=10, line_search_fn="strong_wolfe"
     )
@@ -97,7 +97,7 @@ def _fit_layer(inputs: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor
         embeddings = inputs @ (weight * varying) + bias
         logits = SCALE * F.normalize(embeddings, dim=1) @ classes.T
         loss = weights @ F.cross_entropy(logits, targets, reduction="none")
-        # Cosines ignore length, so decay is relative to it and the last term holds it near 1.
+        # Cosines ignore length, so decay is divided by the embeddings' and the last term keeps that near 1.
         power = weights @ embeddings.square().sum(dim=1)
         loss = loss + WEIGHT_DECAY * (10 * weight).square().sum() / power + 0.1 * power.log().square()
         loss.backward()

@@ -16,7 +16,7 @@ from ticl.ops.precision import half_dtype
 from ticl.ops.resize import RESIZE
 from ticl.ops.styled_activation import STYLED_ACTIVATION
 
-# The op, its variant, the side of its input, and whether it sees activations and not pictures.
+# The op, its variant, its input's side in pixels, and whether that input is activations, not a picture.
 _CASES = (
     (RESIZE, ("bicubic",), 1024, False),
     (RESIZE, ("bicubic",), 256, False),

@@ -9,7 +9,7 @@ from ticl.images.find import images_in
 from ticl.sun import Target
 
 _MAX_BYTES = 200
-# Brackets are there for glob patterns; the first letter of a Windows device name spoils the name.
+# Brackets would act in glob patterns. Encoding the first letter of NUL or CON makes it safe on Windows.
 _UNSAFE = re.compile(
     r'[\x00-\x1f\x7f<>:"/\\|?*%\[\]]|^[.\- ]|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).', re.IGNORECASE
 )

@@ -28,7 +28,7 @@ Task = tuple[Cell, Sequence[Item]]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobOutcome:
     made: int  # pictures, by this process
     missing: int  # pictures that other processes have yet to finish
     left_over: int  # pictures in the folder that the job no longer lists
@@ -42,7 +42,7 @@ def run_job(
     device: str | None = None,
     redo_changed: bool = False,
     on_progress: OnProgress | None = None,
-) -> Outcome:
+) -> JobOutcome:
     """Safe to kill at any moment and run again."""
     share, cells, items = share or find_share(), cells_of(job), items_of(job)
     chosen_device = _device(device, share)
@@ -66,17 +66,17 @@ def run_job(
 
     made = _work(job, share.of(_tasks(job, cells, items)), plan, results, chosen_device, on_progress)
 
-    # Every process looks after its last write, so the last one to finish sees the job complete.
+    # Each process checks once its own files are written, so the last to finish finds the job complete.
     with results.lock():
         if count := missing():
-            return Outcome(made=made, missing=count, left_over=0, report=None)
+            return JobOutcome(made=made, missing=count, left_over=0, report=None)
         Watch(plan, results).check()
         references = References(job, results, chosen_device, on_progress)
         report = make_report(job, cells, items, results, references, Provenance(**scoring["fid"]))
         write_tables(report, results)
         write_manifest(results, set_up, report)
     on_disk = sum(1 for _ in results.root.glob("images/*/*/*/[!.]*.png"))
-    return Outcome(made=made, missing=0, left_over=on_disk - len(report.images), report=report)
+    return JobOutcome(made=made, missing=0, left_over=on_disk - len(report.images), report=report)
 
 
 def _tasks(job: Job, cells: Sequence[Cell], items: Sequence[Item]) -> list[Task]:
@@ -104,7 +104,7 @@ def _work(
             on_progress(cell.folder, done, total)
         done += len(batch)
         if wanted := [item for item in batch if not results.image(cell, item).is_file()]:
-            # A kill between the writes of one batch repeats that batch, to round as it did.
+            # A half-written batch is made whole again, since a smaller batch would round differently.
             todo = batch if maker_of(cell).together else wanted
             for item, photo in zip(todo, maker_of(cell).make(todo), strict=True):
                 if item in wanted:

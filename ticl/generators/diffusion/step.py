@@ -42,7 +42,7 @@ def bind(networks: Networks, images: Tensor, embeddings: Tensor, noise: float, s
     padding = (0, -width % networks.stride, 0, -height % networks.stride)
     mean, deviation, skips = networks.encode(F.pad(images.to(device), padding, mode="replicate"))
 
-    # The draws of diffusers' pipeline, in its order. The batch shares them, so an edit ignores its place.
+    # Random numbers in diffusers' order. All pictures share them, so batching changes nothing.
     random = torch.Generator().manual_seed(seed)
     spread, added = (torch.randn(1, *mean.shape[1:], generator=random).to(device) for _ in range(2))
     latents, timestep = mean + deviation * spread, count - 1

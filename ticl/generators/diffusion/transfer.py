@@ -7,7 +7,7 @@ from torchvision.transforms.v2.functional import gaussian_blur
 from ticl.generators.base import Painter
 from ticl.generators.detail import detail_painter
 
-# Unexplained brightness is dropped below the first, as a trace of the redrawing, and whole above the second.
+# New brightness below _FAINT is noise from the redrawing and is dropped; above _BRIGHT it is a light.
 _FAINT, _BRIGHT = 0.05, 0.25
 
 
@@ -22,7 +22,7 @@ def transfer_painter(
     if unedited is not None:
         height, width = photo.shape[2:]
         relit = detail_painter(photo, unedited, edited, (height, width))(photo, 0)
-        # The transfer keeps lights where the redrawing is faithful. Put back the rest, but not twice.
+        # The transfer loses new lights where the redrawing strays. Add them, up to their own brightness.
         edited = (relit + _new_lights(unedited, edited)).minimum(edited.maximum(relit))
     return detail_painter(photo, photo, edited, full_size)
 

@@ -27,7 +27,7 @@ def _pass(
     real = channel < channels
     size = channels // groups
     group, count = image * 2 * groups + channel // size, pixels.to(tl.float32) * size
-    # Moments are about the group's first value, lest a large mean cancel the variance.
+    # The group's first value is subtracted first, or a large mean would round the variance away.
     centre = tl.load(x + image * pixels * channels + channel // size * size, real, other=0.0).to(tl.float32)
     if BACKWARD or not SUMS:
         mean = tl.load(moments + group, real, other=0.0) / count

@@ -68,7 +68,7 @@ def _resampled(x: Tensor, axis: int, after: int, mode: str, transposed: bool) ->
 
 @torch.library.custom_op("ticl::resample", mutates_args=())
 def _op(x: Tensor, height: int, width: int, mode: str, transposed: bool) -> Tensor:
-    # The pass along rows gathers, so it gets the picture while that has the fewest rows.
+    # The pass along rows reads scattered memory, so it runs when the picture has the fewest rows.
     passes = [(2, height), (3, width)]
     x = x.contiguous()
     for axis, after in passes if height < x.shape[2] else reversed(passes):
