@@ -42,7 +42,7 @@ WRITERS = {
     "models convert": ["generator.safetensors out/converted.safetensors"],
 }
 # These train for a long time, so only their refusal is run.
-TRAINERS = ["rebuild head", "rebuild parts", "rebuild regions"]
+TRAINERS = [f"rebuild {name}" for name in ("head", "parts", "regions", "relighter", "guide", "setting")]
 # These print, or write only to ticl's cache or a temporary folder. `study serve` only adds votes.
 OTHERS = [
     *("estimate", "recall", "dataset list", "judge", "bench", "doctor", "study serve"),

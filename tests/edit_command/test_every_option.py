@@ -30,7 +30,20 @@ INVERTING = (
 
 # For each method: the arguments of a plain run, and for each option what is added to them.
 CASES = {
-    "relight": {"photo.png": SHARED | WEIGHTS | {"lights": "--no-lights", "seed": "--seed 1"}},
+    "relight": {
+        "street.png": SHARED | WEIGHTS,
+        "street.png --steps 0": {
+            "lights": "--no-lights",
+            "seed": "--seed 1",
+            "look": "--look moonlit",
+            "like": "--like photo.png",
+            "exposure": "--exposure 1",
+            "warmth": "--warmth 1",
+            "windows": "--windows all",
+            "lamps": "--lamps 2",
+        },
+        "street.png --steps 0 -t sunset": {"sun_at": "--sun-at 0"},
+    },
     "stylegan": {
         f"{SEEDS} --recipe paper": SHARED
         | WEIGHTS
@@ -58,6 +71,17 @@ CASES = {
         },
     },
 }
+
+
+def write_relight_files(monkeypatch):
+    """Random networks find no windows or lamps, so a drawn street comes with its own."""
+    from tests.relight.drawn import TOWN, street
+    from ticl.editing.output import to_pixels
+    from ticl.editing.relight.perception import Perception
+    from ticl.generators.relight.scene import analyse
+
+    Image.fromarray(to_pixels(street()[0])).save("street.png")
+    monkeypatch.setattr(Perception, "scene", lambda self, switches: analyse(*street(), TOWN, switches))
 
 
 def write_stylegan_files(monkeypatch):
@@ -110,8 +134,12 @@ def test_each_option_changes_the_picture(method, cli, tiny_models, tmp_path, mon
     head = load_head()
     head.classes.copy_(head.classes.roll(9, 0))
     save_estimator(head, Path("head.safetensors"))
-    if write_files := {"stylegan": write_stylegan_files, "diffusion": write_diffusion_files}.get(method):
-        write_files(monkeypatch)
+    writers = {
+        "relight": write_relight_files,
+        "stylegan": write_stylegan_files,
+        "diffusion": write_diffusion_files,
+    }
+    writers[method](monkeypatch)
 
     def result(arguments):
         common = f"edit -t 22:00 --method {method} --steps 3 --device cpu --force -o out.png"

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -5,7 +7,10 @@ from PIL import Image
 
 import ticl
 from tests.edit_command.conftest import Dimmer
-from ticl.editing.editor import Edit
+from ticl.editing.editor import Edit, Request
+from ticl.editing.panorama import edit_seamlessly
+from ticl.generators.relight.masks import Masks
+from ticl.images.read import read_photo
 
 TAGS = """<x:xmpmeta xmlns:x="adobe:ns:meta/">
 <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
@@ -64,3 +69,17 @@ def test_part_of_a_circle_is_edited_like_any_photo():
     write(1000)
     ticl.edit_files("pano.jpg", "sunset", "out.png")
     assert read("out.png")[0] == pytest.approx(160, abs=1)
+
+
+def test_masks_come_and_go_in_the_photos_own_frame():
+    def edit(requests, on_step):
+        (request,) = requests
+        assert np.array_equal(request.masks.sky[50] > 0.5, request.source.pixels[50, :, 0] > 100)
+        small = torch.from_numpy(request.source.preview(100))
+        return [Edit(source=small, result=small, masks=request.masks)]
+
+    write(480)
+    photo = read_photo("pano.jpg")
+    sky = np.float32(photo.pixels[..., 0] > 100)
+    (done,) = edit_seamlessly(SimpleNamespace(edit=edit), [Request(photo, None, masks=Masks(sky=sky))], None)
+    assert np.array_equal(done.masks.sky, sky)

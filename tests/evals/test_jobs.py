@@ -137,7 +137,7 @@ def test_method_names_stay_text(whole):
     _, output = whole
     markdown, latex = ((output / name).read_text() for name in ("table.md", "table.tex"))
     assert "&lt;b&gt;x" in markdown and "<b>" not in markdown
-    assert r"& \textless{}b\textgreater{}x &" in " ".join(latex.split())
+    assert r"& \ensuremath{<}b\ensuremath{>}x &" in " ".join(latex.split())
     rows = csv.DictReader((output / "table.csv").read_text().splitlines())
     assert [row["method"] for row in rows][1:3] == ["'=1+1", "<b>x"]
 

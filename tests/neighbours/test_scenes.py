@@ -104,7 +104,10 @@ def test_each_option_changes_the_probe(videos, cli):
     options = ("", "--features ticl", "--features clip", "--epochs 3", "--lr 5e-5")
     for option in options:
         assert (
-            cli("scenes", "train", "train", "-o", "p.safetensors", "--frames", 2, *option.split()).code == 0
+            cli(
+                "scenes", "train", "train", "-o", "p.safetensors", "--frames", 2, "--force", *option.split()
+            ).code
+            == 0
         )
         weights.add(load_probe(Path("p.safetensors")).linear.weight.numpy().tobytes())
     assert len(weights) == len(options)
@@ -118,7 +121,7 @@ def test_videomae_tells_scenes_that_differ_only_in_order(tiny_models, tmp_path, 
         film(Path(side, "flicker", f"{number}.mkv"), flicker, "ffv1")
         film(Path(side, "cut", f"{number}.mkv"), sorted(flicker), "ffv1")
     for option, accuracy in (([], "50.0%"), (["--videomae", name], "100.0%")):
-        assert cli("scenes", "train", "train", "-o", "p.safetensors", *option).code == 0
+        assert cli("scenes", "train", "train", "-o", "p.safetensors", "--force", *option).code == 0
         assert f"accuracy {accuracy}" in cli("scenes", "evaluate", "p.safetensors", "test").out
     tiny_videomae(Path("videomae"), seed=1)
     assert "have changed" in cli("scenes", "predict", "p.safetensors", "test").err

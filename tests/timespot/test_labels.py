@@ -71,7 +71,7 @@ def test_pairs_keep_cameras_apart_and_their_replies_score_full_marks(cli, labels
     write_csv(tmp_path / "replies.csv", ["image_file", "raw_model_answer"], replies)
     done = cli("timespot", "score", tmp_path / "replies.csv", "--truth", folder / "test.jsonl", "--json")
     assert set(json.loads(done.out)["accuracy"].values()) == {1, None}
-    assert "4 training" in cli("timespot", "pairs", labels, "-o", folder, "--train-share", 0.7).out
+    assert "4 training" in cli("timespot", "pairs", labels, "-o", folder, "--train-share", 0.7, "--force").out
     assert "confidence" in cli("timespot", "prompt", "--confidence").out
 
 

@@ -4,11 +4,13 @@ The editor gets the picture with a margin from the far side added at each edge, 
 across the seam. Each margin is thus edited twice, and the two versions are faded into one another.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ticl.editing.editor import Edit, Editor, OnStep, Request
@@ -16,6 +18,9 @@ from ticl.generators.base import Painter
 from ticl.images.photo import Photo
 from ticl.images.xmp import is_full_circle
 from ticl.sun import Light
+
+if TYPE_CHECKING:
+    from ticl.generators.relight.masks import Masks
 
 _MARGIN = 1 / 8  # of the width: 45°
 
@@ -52,16 +57,29 @@ def _widened(photo: Photo, margin: int) -> Photo:
 
 
 def _widened_request(request: Request, margin: int) -> Request:
-    return (
-        replace(request, source=_widened(request.source, margin))
-        if isinstance(request.source, Photo)
-        else request
+    def widened(mask: NDArray) -> NDArray:
+        return np.pad(mask, [(0, 0), (round(mask.shape[1] * _MARGIN),) * 2], "wrap")
+
+    if not (margin and isinstance(request.source, Photo)):
+        return request
+    return replace(request, source=_widened(request.source, margin), masks=_each(request.masks, widened))
+
+
+def _each(masks: "Masks | None", change: Callable[[NDArray], NDArray]) -> "Masks | None":
+    return masks and replace(
+        masks, **{name: change(one) for name, one in vars(masks).items() if one is not None}
     )
 
 
 def _joined_edit(edit: Edit, margin: int) -> Edit:
+    def margin_of(width: int) -> int:
+        return round(width * _MARGIN / (1 + 2 * _MARGIN))
+
     def joined(image: Tensor) -> Tensor:
-        return _joined(image, round(image.shape[3] * _MARGIN / (1 + 2 * _MARGIN)))
+        return _joined(image, margin_of(image.shape[3]))
+
+    def cropped(mask: NDArray) -> NDArray:
+        return mask[:, margin_of(mask.shape[1]) : mask.shape[1] - margin_of(mask.shape[1])]
 
     return replace(
         edit,
@@ -69,6 +87,7 @@ def _joined_edit(edit: Edit, margin: int) -> Edit:
         result=joined(edit.result),
         paint=edit.paint and _joined_painter(edit.paint, margin),
         frames=list(map(joined, edit.frames)),
+        masks=_each(edit.masks, cropped),
     )
 
 
