@@ -20,6 +20,7 @@ class Weights:
     ticl: float
     clip: float
     l2: float
+    scene: float = 0.0  # of staying near the source's features, relative to `ticl`
 
     def overridden_by(self, settings: WeightedSettings) -> "Weights":
         chosen = {"ticl": settings.ticl_weight, "clip": settings.clip_weight, "l2": settings.l2_weight}
@@ -48,6 +49,7 @@ class EditObjective:
     head: Head
     hours: Tensor  # [B, D]: the TICL embedding of each target
     text_term: TextTerm | None = None
+    source_features: Tensor | None = None  # [B, F], for the scene term
 
     def __call__(self, parameters: Tensor) -> Tensor:
         return self.of_render(parameters, self.generator.render(parameters))
@@ -59,6 +61,10 @@ class EditObjective:
         if self.weights.ticl:
             features = self.backbone.embed_images(images)
             loss = loss + self.weights.ticl * cosine_loss(self.head.embed(features), self.hours)
+            if self.source_features is not None:  # it reins in the TICL loss, which alone only ever darkens
+                loss = loss + self.weights.ticl * self.weights.scene * cosine_loss(
+                    features, self.source_features
+                )
         if self.text_term and self.weights.clip:
             if features is None or self.text_term.clip is not self.backbone:
                 features = self.text_term.clip.embed_images(images)

@@ -24,7 +24,7 @@ from ticl.images.photo import Photo
 from ticl.sun import Light
 
 STEPS, LEARNING_RATE = 2, 0.3
-WEIGHTS = Weights(ticl=1.0, clip=0.0, l2=0.002)
+WEIGHTS = Weights(ticl=1.0, clip=0.0, l2=0.002, scene=3.0)
 
 _KEY_ELEVATIONS = (-17.0, 0.0)  # a sweep optimises night and sunset; day needs no help
 
@@ -73,6 +73,7 @@ class RelightEditor(Editor):
                 text_term = self.guide.directional_term(features, sources, targets)
             generator = Relight.bind(scenes, looks, self.guide.device)
             objective = self.guide.objective(generator, targets, self.weights, text_term)
+            objective = replace(objective, source_features=self.guide.features([s.image for s in scenes]))
             optimise(objective, generator.start, self.schedule, after_step)
         return torch.stack(history)
 

@@ -17,7 +17,7 @@ from ticl.generators.relight.sky_shape import CLOUD_CHANNELS
 from ticl.generators.relight.tones import LAMPLIT_SATURATION, TYPICAL_GROUND, brightness_of, shoulder
 
 # From afar, white offices and floodlights outshine the warm lamps.
-_NEAR_LAMPS, _FAR_LAMPS = (1.05, 0.97, 0.92), (0.82, 1.02, 1.3)
+_NEAR_LAMPS, _FAR_LAMPS = (1.05, 0.97, 0.92), (0.88, 1.0, 1.15)
 _TOWN_CLOUD = (1.9, 1.65, 1.7)  # clouds catch the lamps from below
 
 
@@ -129,7 +129,7 @@ def light(look: Look, fields: Fields, town: TownLight) -> Lighting:
     own = torch.maximum(fields.own_lights * look.kept_lamps, fields.kept * look.twilight * look.lamps)
     lamp_share = torch.maximum(lamplit, (nearby[:, 1:2] / gain[:, 1:2]).square().clamp(max=1))
     saturation = look.saturation * (1 - 0.85 * mirror)
-    saturation = saturation + (LAMPLIT_SATURATION - saturation) * lamp_share
+    saturation = saturation + (LAMPLIT_SATURATION + 0.25 * fields.distant - saturation) * lamp_share
     windows_on = (1.4 * look.added_lamps).clamp(max=1)  # indoors it gets dark sooner
     return Lighting(
         gain=torch.lerp(gain * (1 - tone / 2), torch.ones_like(gain), own),
