@@ -17,12 +17,12 @@ from ticl.generators.relight.training.photos import LABELS_FILE
 
 @pytest.fixture
 def data(tmp_path, tiny_models):
-    """One photo for each setting by day, and a town at night."""
+    """One photo for each setting by day, and a town in each other light."""
     with LABELS_FILE.open() as file:
         names = {
             (row["setting"], row["light"]): row["file"] for row in csv.DictReader(file) if not row["odd"]
         }
-    for index, key in enumerate([*((name, "day") for name in setting.SETTINGS), ("town", "night")]):
+    for index, key in enumerate([*((name, "day") for name in setting.SETTINGS), *(("town", light) for light in ("sunset", "dusk", "night"))]):
         path = tmp_path / "data" / names[key]
         path.parent.mkdir(parents=True, exist_ok=True)
         pixels = load_sample_image("china.jpg")[::2, 20 * index :: 2]

@@ -45,10 +45,10 @@ def guide(data: Data, output: ModelOutput, cache: Cache = None, force: Force = F
 
 
 def setting(data: Data, output: ModelOutput, cache: Cache = None, force: Force = False) -> None:
-    """The probe that tells rooms, towns and open country apart."""
+    """The probes that tell rooms, towns and open country apart, and read a source's light."""
     check_new_model(output, force)
-    from ticl.generators.relight.training.setting import train_setting_probe
+    from ticl.generators.relight.training.setting import train_setting_probes
     from ticl.generators.relight.training.weights import save_weights
 
-    save_weights(train_setting_probe(data, cache or cache_dir() / "patches"), output, force=force)
+    save_weights(train_setting_probes(data, cache or cache_dir() / "patches"), output, force=force)
     out.print(f"wrote {output}")

@@ -99,7 +99,7 @@ class RelightEditor(Editor):
                     source=picture,
                     result=frames[-1],
                     paint=lit.painter(photo.size, seed),
-                    hours_before=seen[index].estimate.hours,
+                    hours_before=seen[index].light.hours,
                     frames=frames if request.keep_frames else (),
                     masks=scene.masks,
                 )

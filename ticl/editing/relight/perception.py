@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ticl.backbones.dino import load_dino
+from ticl.backbones.named import DINO
 from ticl.editing.guide import Guide
 from ticl.estimation.estimate import Estimate
 from ticl.generators.relight.night_lights import Switches
@@ -16,7 +17,7 @@ from ticl.generators.relight.palette import measure_palette
 from ticl.generators.relight.parts import load_part_network
 from ticl.generators.relight.regions import Reading, load_region_model
 from ticl.generators.relight.scene import Scene, analyse
-from ticl.generators.relight.setting import Setting, read_setting
+from ticl.generators.relight.setting import Setting, describe, read_light, read_setting
 from ticl.generators.relight.style import Colour
 from ticl.images.photo import Photo
 from ticl.images.read import read_photo
@@ -40,37 +41,28 @@ class Perception:
     reading: Reading
     parts: Tensor
     setting: Setting
-    estimate: Estimate
-
-    @property
-    def light(self) -> Light:
-        """A head may read a lamp-lit room as night, but a bright one has all the way to go."""
-        return (
-            Light.at(12) if self.setting.indoors > 0.5 and self.picture.mean() > 0.4 else self.estimate.light
-        )
+    light: Light
 
     def scene(self, switches: Switches) -> Scene:
         return analyse(self.picture, self.reading, self.parts, self.setting, switches)
 
 
+def _perceive(photo: Photo, guide: Guide) -> Perception:
+    picture = working_picture(photo)
+    reading = load_region_model(guide.device).read(picture, load_dino(guide.device))
+    description = describe(picture, reading.summary, reading.patches[0])
+    setting, light = read_setting(description), read_light(description)
+    if guide.head.backbone != DINO:  # a head on CLIP is the user's choice of clock
+        light = Estimate.of(guide.head.probabilities(guide.features([picture]))[0].cpu()).light
+    if setting.indoors > 0.5 and picture.mean() > 0.4:  # lamp-lit, but with all the way to go
+        light = Light.at(12)
+    parts = load_part_network(guide.device).find(picture, reading.patches).cpu()
+    return Perception(picture=picture, reading=reading, parts=parts, setting=setting, light=light)
+
+
 @torch.no_grad()
 def perceive(photos: Sequence[Photo], guide: Guide) -> list[Perception]:
-    pictures, device = [working_picture(photo) for photo in photos], guide.device
-    perceptions = []
-    for picture, hours in zip(
-        pictures, guide.head.probabilities(guide.features(pictures)).cpu(), strict=True
-    ):
-        reading = load_region_model(device).read(picture, load_dino(device))
-        perceptions.append(
-            Perception(
-                picture=picture,
-                reading=reading,
-                parts=load_part_network(device).find(picture, reading.patches).cpu(),
-                setting=read_setting(reading.summary, reading.patches[0]),
-                estimate=Estimate.of(hours),
-            )
-        )
-    return perceptions
+    return [_perceive(photo, guide) for photo in photos]
 
 
 @torch.no_grad()

@@ -1,4 +1,4 @@
-"""What kind of place a photo shows: a linear probe on DINOv2's summary of it."""
+"""What kind of place a photo shows, and in what light: linear probes on DINOv2's summary and the colours."""
 
 import functools
 from dataclasses import dataclass
@@ -9,7 +9,10 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import Tensor
 
+from ticl.sun import Light
+
 SETTINGS = ("indoors", "town", "country", "other")
+ELEVATIONS = {"day": 45.0, "sunset": 1.0, "dusk": -6.0, "night": -20.0}
 WEIGHTS_FILE = Path(__file__).with_name("setting.safetensors")
 
 
@@ -21,17 +24,31 @@ class Setting:
     town: float
 
 
-def describe(summary: Tensor, patches: Tensor) -> Tensor:
-    """[768], from the class token [384] and the patches [384, h, w]."""
-    return torch.cat([summary.float(), patches.float().mean(dim=(1, 2))]).cpu()
+def describe(picture: Tensor, summary: Tensor, patches: Tensor) -> Tensor:
+    """From the picture [1, 3, H, W], DINOv2's class token [384] and its patches [384, h, w].
+
+    DINOv2 was trained to ignore brightness and colour, so the probes get those of the top and the rest apart.
+    """
+    bands = F.adaptive_avg_pool2d(picture[0], 32).split([12, 20], dim=1)
+    colours = torch.cat([band.flatten(1).quantile(torch.tensor([0.1, 0.5, 0.9]), dim=1) for band in bands])
+    return torch.cat([summary.float().cpu(), patches.float().mean(dim=(1, 2)).cpu(), 30 * (colours.flatten() - 0.4)])
 
 
 @functools.cache
-def _probe() -> dict[str, Tensor]:
+def _probes() -> dict[str, Tensor]:
     return load_file(WEIGHTS_FILE)
 
 
-def read_setting(summary: Tensor, patches: Tensor) -> Setting:
-    logits = F.linear(describe(summary, patches), _probe()["weight"], _probe()["bias"])
-    chances = dict(zip(SETTINGS, logits.softmax(dim=0).tolist(), strict=True))
+def _logits(probe: str, description: Tensor) -> Tensor:
+    return F.linear(description, _probes()[f"{probe}.weight"], _probes()[f"{probe}.bias"])
+
+
+def read_setting(description: Tensor) -> Setting:
+    chances = dict(zip(SETTINGS, _logits("setting", description).softmax(dim=0).tolist(), strict=True))
     return Setting(indoors=chances["indoors"], town=chances["town"])
+
+
+def read_light(description: Tensor) -> Light:
+    """Squaring the chances keeps an unlikely light from pulling the sun far from the likely one."""
+    weights = (2 * _logits("light", description)).softmax(dim=0)
+    return Light(float(weights @ torch.tensor(list(ELEVATIONS.values()))), rising=False)

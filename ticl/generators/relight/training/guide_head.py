@@ -1,4 +1,4 @@
-"""Fits the TICL head on DINOv2 that guides the relight editor and reads a source's light.
+"""Fits the TICL head on DINOv2 that guides the relight editor.
 
 A head that knows only the sun's height is content with any dark picture, so it cannot improve an edit that is
 dark already. This one also sees the editor's own results, and puts them on an axis that belongs to no hour.
@@ -24,7 +24,7 @@ from ticl.generators.relight.night_lights import Switches
 from ticl.generators.relight.parts import load_part_network
 from ticl.generators.relight.regions import load_region_model
 from ticl.generators.relight.scene import analyse
-from ticl.generators.relight.setting import read_setting
+from ticl.generators.relight.setting import describe, read_setting
 from ticl.generators.relight.training.patches import cached_patches, cached_summary
 from ticl.generators.relight.training.photos import PATCH_COUNT, LabelledPhoto, labelled_photos
 from ticl.images.read import read_photo
@@ -50,7 +50,7 @@ def _edits(photo: LabelledPhoto, dino: Dino, cache: Path, random: np.random.Gene
     )
     reading = load_region_model(_CPU).read_with(picture, summary, patches[None])
     parts = load_part_network(_CPU).find(picture, patches[None])
-    scene = analyse(picture, reading, parts, read_setting(summary, patches), Switches())
+    scene = analyse(picture, reading, parts, read_setting(describe(picture, summary, patches)), Switches())
     looks = [look_between(Light.at(12), Light.at(random.choice(_HOURS[light]))) for light in _EDITED_LIGHTS]
     parameters = torch.from_numpy(random.standard_normal((len(looks), len(LIMITS)), np.float32))
     return Relight.bind([scene] * len(looks), looks, _CPU).render(0.8 * parameters)

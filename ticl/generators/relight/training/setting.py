@@ -1,4 +1,4 @@
-"""Fits the probe that tells rooms, towns and open country apart."""
+"""Fits the probes that read a photo's setting and its light."""
 
 from pathlib import Path
 
@@ -8,23 +8,30 @@ from torch import Tensor
 
 from ticl.backbones.dino import load_dino
 from ticl.errors import TiclError
-from ticl.generators.relight.setting import SETTINGS, describe
+from ticl.generators.relight.setting import ELEVATIONS, SETTINGS, describe
 from ticl.generators.relight.training.patches import cached_patches, cached_summary
 from ticl.generators.relight.training.photos import PATCH_COUNT, labelled_photos
+from ticl.images.read import read_photo
 
 
-def train_setting_probe(data: Path, cache: Path) -> dict[str, Tensor]:
+def train_setting_probes(data: Path, cache: Path) -> dict[str, Tensor]:
     dino, photos = load_dino(torch.device("cpu")), labelled_photos(data)
-    if {photo.setting for photo in photos} != set(SETTINGS):
-        raise TiclError(f"{data} needs photos of every setting: {', '.join(SETTINGS)}")
-    features = [
-        describe(*(read(photo.path, PATCH_COUNT, dino, cache) for read in (cached_summary, cached_patches)))
+    descriptions = [
+        describe(
+            torch.from_numpy(read_photo(photo.path).preview(128)),
+            cached_summary(photo.path, PATCH_COUNT, dino, cache),
+            cached_patches(photo.path, PATCH_COUNT, dino, cache),
+        )
         for photo in photos
     ]
+    weights = {}
     # Rooms are rare in the training photos, and not in users' folders.
-    model = LogisticRegression(C=0.005, class_weight={SETTINGS.index("indoors"): 4}, max_iter=500)
-    model.fit(torch.stack(features).numpy(), [SETTINGS.index(photo.setting) for photo in photos])
-    return {
-        "weight": torch.tensor(model.coef_).float().contiguous(),
-        "bias": torch.tensor(model.intercept_).float(),
-    }
+    for probe, names, boost in (("setting", SETTINGS, {0: 4}), ("light", tuple(ELEVATIONS), None)):
+        labels = [names.index(getattr(photo, probe)) for photo in photos]
+        if len(set(labels)) < len(names):
+            raise TiclError(f"{data} needs photos of every {probe}: {', '.join(names)}")
+        model = LogisticRegression(C=0.005, class_weight=boost, max_iter=500)
+        model.fit(torch.stack(descriptions).numpy(), labels)
+        weights[f"{probe}.weight"] = torch.tensor(model.coef_).float()
+        weights[f"{probe}.bias"] = torch.tensor(model.intercept_).float()
+    return weights
