@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ticl.generators.base import Painter
@@ -14,9 +15,9 @@ from ticl.generators.relight.bundles import each
 from ticl.generators.relight.filters import length_unit, snap
 from ticl.generators.relight.look import LIMITS, Look, adjust
 from ticl.generators.relight.relighter import Relighter, TownLight, View, load_relighter
-from ticl.generators.relight.scene import Fields, Scene
-from ticl.generators.relight.shading import Layers, compose, light, separate
-from ticl.generators.relight.stars import Stars
+from ticl.generators.relight.scene import Cut, Fields, Scene
+from ticl.generators.relight.shading import Layers, Lighting, compose, light, separate
+from ticl.generators.relight.stars import Stars, scatter_stars
 from ticl.generators.strips import enlarge_rows
 
 _RENDER_SIDE = 224  # the guide squashes to this, so photos of any shape share a batch
@@ -85,6 +86,31 @@ def _town_light(scene: Scene, look: Look) -> TownLight:
     )
 
 
+@dataclass(frozen=True)
+class LightMaps:
+    """All that painting needs besides the pixels. A clip carries these from frame to frame."""
+
+    cut: Cut
+    lighting: Lighting
+    starlight: Tensor
+
+    def painter(self, size: tuple[int, int], catalogue: NDArray) -> Painter:
+        stars = Stars.draw(*size, catalogue) if self.starlight.max() > 0.01 else None
+
+        def paint(rows: Tensor, top: int) -> Tensor:
+            def here(values: Tensor) -> Tensor:
+                return enlarge_rows(values, top, rows.shape[2], size) if _is_map(values) else values
+
+            layers = separate(rows, each(here, self.cut))
+            relit = compose(layers, each(here, self.lighting))
+            if stars:
+                open_sky = (layers.sky**4 - 4 * layers.cloud - 6 * layers.gloom).clamp_(min=0)
+                relit += stars.strip(top, rows.shape[2]).to(rows.device) * open_sky * here(self.starlight)
+            return relit
+
+        return paint
+
+
 class LitScene:
     """A scene under one look, ready to be painted at any size."""
 
@@ -92,22 +118,10 @@ class LitScene:
         """`parameters` is one row of θ, [1, len(LIMITS)], on the device to paint on."""
         move = functools.partial(Tensor.to, device=parameters.device)
         look = adjust(each(move, look), parameters)
-        self._cut = each(move, scene.cut)
-        self._lighting = light(look, each(move, scene.fields), _town_light(scene, look))
-        self._starlight = move(scene.starry) * look.added_lamps * look.amount * look.stars
+        cut = each(move, scene.cut)
+        lighting = light(look, each(move, scene.fields), _town_light(scene, look))
+        starlight = move(scene.starry) * look.added_lamps * look.amount * look.stars
+        self.maps = LightMaps(cut, lighting, starlight)
 
     def painter(self, size: tuple[int, int], seed: int) -> Painter:
-        stars = Stars.scatter(*size, seed) if self._starlight.max() > 0.01 else None
-
-        def paint(rows: Tensor, top: int) -> Tensor:
-            def here(values: Tensor) -> Tensor:
-                return enlarge_rows(values, top, rows.shape[2], size) if _is_map(values) else values
-
-            layers = separate(rows, each(here, self._cut))
-            relit = compose(layers, each(here, self._lighting))
-            if stars:
-                open_sky = (layers.sky**4 - 4 * layers.cloud - 6 * layers.gloom).clamp_(min=0)
-                relit += stars.strip(top, rows.shape[2]).to(rows.device) * open_sky * here(self._starlight)
-            return relit
-
-        return paint
+        return self.maps.painter(size, scatter_stars(seed))

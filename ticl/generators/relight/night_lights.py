@@ -18,9 +18,19 @@ from ticl.generators.relight.style import LitWindows
 from ticl.generators.relight.towers import tower_windows
 from ticl.generators.relight.town import Regions, bloom, reflections, view_of
 from ticl.generators.relight.window_panes import find_panes
-from ticl.generators.relight.windows import Windows, choose_lit, light_windows, without_wall
+from ticl.generators.relight.windows import Windows, choose_lamps, choose_lit, light_windows, without_wall
 
 _POINTS_ZOOM = 3.0
+
+
+class Memory:
+    """Has the last word on random choices. A clip's puts back those that it made in earlier frames."""
+
+    def windows(self, labels: Array, on: Array, lamps: Array) -> tuple[Array, Array]:
+        return on, lamps
+
+    def far_lights(self, lights: Array) -> Array:
+        return lights
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +41,7 @@ class Switches:
     windows: LitWindows = "some"
     seed: int = 0
     masks: Masks = field(default_factory=Masks)
+    memory: Memory = field(default_factory=Memory)
 
 
 @dataclass(frozen=True)
@@ -99,8 +110,9 @@ def near_lights(image: Array, sky: Array, chances: Regions, switches: Switches) 
         on = choose_lit(panes, switches.windows, switches.seed)
     else:
         panes, on = corrected_panes(panes, switches.masks.windows)
+    on, lamps = switches.memory.windows(panes.labels, on, choose_lamps(panes, switches.seed))
     return NearLights(
-        windows=light_windows(image, panes, on & switches.lights, switches.seed),
+        windows=light_windows(image, panes, on & switches.lights, lamps),
         fixtures=light_fixtures(image, chances, sky, switches.lights),
         glass=panes.alpha,
     )
@@ -119,7 +131,8 @@ def outdoor_lights(
     windows, fixtures, far = near.windows, near.fixtures, np.zeros_like(image)
     sources = (windows.light + fixtures.light).max(axis=2)
     if switches.lights:
-        far = _far_lights(surface, sky, sources, regions, reading, switches) * (1 - near.glass[..., None])
+        far = switches.memory.far_lights(_far_lights(surface, sky, sources, regions, reading, switches))
+        far = far * (1 - near.glass[..., None])
     shining, signs = 0.7 * windows.light + fixtures.light + far, 0.5 * fixtures.kept[..., None] * image
     # A window's own glow would wash out its frames.
     glow = bloom(shining + signs) * (1 - 0.75 * windows.lit[..., None]) + fixtures.glare

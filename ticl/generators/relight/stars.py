@@ -4,9 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 _COUNT = 5000
+
+
+def scatter_stars(seed: int) -> NDArray:
+    """A catalogue [3, stars] in 0..1: how far down and across each star is, and its rank in brightness."""
+    return np.random.default_rng(seed).random((3, _COUNT))
 
 
 @dataclass(frozen=True)
@@ -17,8 +23,8 @@ class Stars:
     width: int
 
     @classmethod
-    def scatter(cls, height: int, width: int, seed: int) -> "Stars":
-        y, x, rank = np.random.default_rng(seed).random((3, _COUNT, 1, 1))
+    def draw(cls, height: int, width: int, catalogue: NDArray) -> "Stars":
+        y, x, rank = catalogue[..., None, None]
         y, x = y * height, x * width
         radius = (height * width) ** 0.5 / 2300 * (0.8 + 0.7 * rank**40)
         sigma = np.maximum(radius, 0.5)

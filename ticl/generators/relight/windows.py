@@ -101,13 +101,18 @@ def choose_lit(panes: Panes, which: LitWindows, seed: int) -> NDArray[np.bool_]:
     return panes.is_shop | (_rooms(panes, seed)[:, 0] < np.interp(len(panes.is_shop), (10, 45), (1, 0.62)))
 
 
-def light_windows(image: Array, panes: Panes, on: NDArray[np.bool_], seed: int) -> Windows:
-    brightness, draws = luma(image), _rooms(panes, seed)
-    variety = float(np.interp(len(on), (8, 30), (0.3, 1)))  # one household has one kind of bulb
+def choose_lamps(panes: Panes, seed: int) -> Array:
+    """[labels, 5]: the colour of each room's lamp, and where it hangs."""
+    draws = _rooms(panes, seed)
+    variety = float(np.interp(len(draws), (8, 30), (0.3, 1)))  # one household has one kind of bulb
     colours = _ROOM_COLOURS[np.searchsorted(np.cumsum(_ROOM_ODDS[:-1]), draws[:, 1])]
     colours = _ROOM_COLOURS[0] + variety * (colours - _ROOM_COLOURS[0])
     colours *= 1.05 - 0.5 * variety * draws[:, 2:3] ** 1.5
+    return np.hstack([colours, draws[:, 3:]])
 
+
+def light_windows(image: Array, panes: Panes, on: NDArray[np.bool_], lamps: Array) -> Windows:
+    brightness = luma(image)
     light, lit, frames = np.zeros_like(image), np.zeros_like(brightness), np.zeros_like(brightness)
     glass, sizes = brightness.copy(), []
     for label, box in enumerate(ndimage.find_objects(panes.labels), 1):
@@ -116,14 +121,14 @@ def light_windows(image: Array, panes: Panes, on: NDArray[np.bool_], seed: int) 
         inside, shop = panes.labels[box] == label, panes.is_shop[label]
         alpha = panes.alpha[box] * inside
         pane_glass, pane_frames = _glass_and_frames(brightness[box], inside)
-        shading = _room_shading(inside.shape, draws[label, 3:])
+        shading = _room_shading(inside.shape, lamps[label, 3:])
         # Curtains and whatever stands behind the glass keep some of their tone.
         shading *= 1 + 0.9 * (pane_glass - np.median(pane_glass[inside]))
         if shop:  # a display is seen through the glass, not as a glowing sheet
             shading *= np.clip(
                 0.75 * (brightness[box] + 0.08) / (brightness[box][inside].mean() + 0.08), 0.2, 1.3
             )
-        light[box] += (alpha * shading)[..., None] * (_SHOP_COLOUR if shop else colours[label])
+        light[box] += (alpha * shading)[..., None] * (_SHOP_COLOUR if shop else lamps[label, :3])
         lit[box] += alpha
         glass[box][inside], frames[box][inside] = pane_glass[inside], pane_frames[inside]
         sizes.append(np.sqrt(inside.sum()))
