@@ -1,5 +1,6 @@
 import json
 from dataclasses import astuple
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,8 +9,9 @@ from PIL import Image
 from sklearn.datasets import load_sample_image
 
 from ticl.errors import TiclError
-from ticl.evals.cameras import holds_pairs, read_pairs
+from ticl.evals.cameras import Pair, find_pairs, holds_pairs, read_pairs
 from ticl.evals.judge import judge, look_of, score_edits
+from ticl.features.datasets import Sample
 
 PAGODA = load_sample_image("china.jpg")[::3, ::3].copy()
 
@@ -114,3 +116,8 @@ def test_a_broken_folder_of_pairs_is_refused(tmp_path, file, text, message):
     (tmp_path / file).write_text(text)
     with pytest.raises(TiclError, match=message):
         read_pairs(tmp_path, half=2)
+
+
+def test_two_spellings_name_one_camera():
+    day, night = Sample(Path("day.jpg"), 12, group="Rome"), Sample(Path("night.jpg"), 22, group="rome.")
+    assert find_pairs([day, night]) == [Pair(day.file, night.file)]

@@ -47,10 +47,10 @@ def _nearest(frames: Sequence[Sample], hours: float, within: float) -> list[Path
 
 def find_pairs(samples: Sequence[Sample], per_camera: int = 3, half: int | None = None) -> list[Pair]:
     """The frames nearest to 12:00 and 22:00. Half 1 or 2 keeps every other camera, in order of name."""
-    cameras = sorted({sample.group for sample in samples if sample.group})
+    cameras = sorted({sample.group_key for sample in samples if sample.group_key})
     pairs: list[Pair] = []
     for camera in cameras if half is None else cameras[half - 1 :: 2]:
-        frames = [sample for sample in samples if sample.group == camera]
+        frames = [sample for sample in samples if sample.group_key == camera]
         nights = _nearest([frame for frame in frames if _is_dark(frame)], _NIGHT, 4)
         pairs += itertools.islice(map(Pair, _nearest(frames, _DAY, 3), nights), per_camera)
     if not pairs:
