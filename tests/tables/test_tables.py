@@ -111,6 +111,12 @@ def test_moments(text, moment):
     assert parse_moment(text) == moment
 
 
+def test_a_cell_cannot_say_today():
+    """The table would mean something else tomorrow."""
+    with pytest.raises(TiclError, match="not a date"):
+        parse_moment("Today")
+
+
 @given(
     st.dates(dt.date(1970, 1, 1), dt.date(2060, 1, 1)),
     st.sampled_from(["%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%y", "%B %d, %Y"]),

@@ -116,8 +116,6 @@ def day_comes_first(texts: Iterable[str]) -> bool | None:
 def parse_moment(text: str, day_first: bool | None = None) -> Moment:
     """Read ISO, EXIF, day or month first, words or a spreadsheet's serial, perhaps with a time."""
     plain = fold(text)
-    if plain == "today":
-        return Moment(dt.date.today())
     if serial := _SERIAL.fullmatch(plain):
         moment = _SERIAL_EPOCH + dt.timedelta(seconds=round(float(plain.replace(",", ".")) * 86400))
         hours = moment.hour + moment.minute / 60 + moment.second / 3600

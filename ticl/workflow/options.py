@@ -21,9 +21,9 @@ Format = Literal["jpg", "jpeg", "png", "tif", "tiff", "webp", "avif", "heic", "h
 
 
 def _date(value: Any) -> dt.date:
-    from ticl.tables.cells import parse_moment
+    from ticl.tables.cells import fold, parse_moment
 
-    return parse_moment(str(value)).date
+    return dt.date.today() if fold(str(value)) == "today" else parse_moment(str(value)).date
 
 
 def _place(value: Any) -> "Place":
