@@ -31,7 +31,9 @@ def describe(picture: Tensor, summary: Tensor, patches: Tensor) -> Tensor:
     """
     bands = F.adaptive_avg_pool2d(picture[0], 32).split([12, 20], dim=1)
     colours = torch.cat([band.flatten(1).quantile(torch.tensor([0.1, 0.5, 0.9]), dim=1) for band in bands])
-    return torch.cat([summary.float().cpu(), patches.float().mean(dim=(1, 2)).cpu(), 30 * (colours.flatten() - 0.4)])
+    return torch.cat(
+        [summary.float().cpu(), patches.float().mean(dim=(1, 2)).cpu(), 30 * (colours.flatten() - 0.4)]
+    )
 
 
 @functools.cache
