@@ -22,7 +22,12 @@ def data(tmp_path, tiny_models):
         names = {
             (row["setting"], row["light"]): row["file"] for row in csv.DictReader(file) if not row["odd"]
         }
-    for index, key in enumerate([*((name, "day") for name in setting.SETTINGS), *(("town", light) for light in ("sunset", "dusk", "night"))]):
+    for index, key in enumerate(
+        [
+            *((name, "day") for name in setting.SETTINGS),
+            *(("town", light) for light in ("sunset", "dusk", "night")),
+        ]
+    ):
         path = tmp_path / "data" / names[key]
         path.parent.mkdir(parents=True, exist_ok=True)
         pixels = load_sample_image("china.jpg")[::2, 20 * index :: 2]

@@ -17,9 +17,7 @@ from ticl.backbones.clip_vision import embed, set_precision
 from ticl.catalogue.hub import CLIP_FILES
 from ticl.errors import TiclError
 from ticl.ops.precision import half_dtype
-from ticl.ops.resize import resize_normalise
-
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+from ticl.ops.resize import IMAGENET_MEAN, IMAGENET_STD, resize_normalise
 
 # Both squash the whole frame: a centre crop would cut off the sky of a portrait photo.
 PREPROCESSING = {

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ticl.catalogue.hub import RESNET_FILES
 from ticl.errors import TiclError
-from ticl.ops.resize import resize_normalise
+from ticl.ops.resize import IMAGENET_MEAN, IMAGENET_STD, resize_normalise
 
 _RESIZED, _CROP = 256, 224
 _MOST_ROTATION = 10  # degrees
@@ -39,9 +39,7 @@ def load_resnet(name: str) -> Any:
 
 def resized(images: Tensor) -> Tensor:
     """[B, 3, H, W] in 0..1, squashed to 256 square and normalised."""
-    from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
-
-    mean, std = images.new_tensor([IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD])
+    mean, std = images.new_tensor([IMAGENET_MEAN, IMAGENET_STD])
     return resize_normalise(images, _RESIZED, "bilinear", mean, std)
 
 

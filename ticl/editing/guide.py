@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
+from ticl.backbones.dino import Dino, load_dino
 from ticl.backbones.named import DINO
 from ticl.catalogue.hub import VIT_L
 from ticl.devices import pick_device
@@ -19,7 +20,6 @@ from ticl.sun import Light
 
 if TYPE_CHECKING:
     from ticl.backbones.clip import Clip
-    from ticl.backbones.dino import Dino
 
 TEMPLATES = ("a photo taken {}.", "a photo of a place {}.", "a view {}.")
 _WHEN = {"morning": "in the morning", "afternoon": "in the afternoon"}
@@ -74,11 +74,8 @@ class Guide:
 def load_guide(settings: EditSettings) -> Guide:
     device = pick_device(settings.device)
     head = settings.read_head().to(device)
-    # Each backbone's library takes seconds to import, so only one is.
     if head.backbone == DINO:
-        from ticl.backbones.dino import load_dino
-
-        return Guide(load_dino(device), head)
-    from ticl.backbones.clip import load_clip
+        return Guide(load_dino(device, half=True), head)
+    from ticl.backbones.clip import load_clip  # takes seconds
 
     return Guide(load_clip(head.backbone, device, head.preprocessing), head)

@@ -8,6 +8,8 @@ from torch import Tensor
 
 from ticl.ops.dispatch import Draw, Op
 
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
 
 def resize_normalise(images: Tensor, size: int, mode: str, mean: Tensor, std: Tensor) -> Tensor:
     """Squash [B, 3, H, W] to `size` square. `mode` is bilinear or bicubic; `mean` and `std` are [3]."""

@@ -49,7 +49,7 @@ class Perception:
 
 def _perceive(photo: Photo, guide: Guide) -> Perception:
     picture = working_picture(photo)
-    reading = load_region_model(guide.device).read(picture, load_dino(guide.device))
+    reading = load_region_model(guide.device).read(picture, load_dino(guide.device, half=True))
     description = describe(picture, reading.summary, reading.patches[0])
     setting, light = read_setting(description), read_light(description)
     if guide.head.backbone != DINO:  # a head on CLIP is the user's choice of clock
@@ -69,7 +69,9 @@ def perceive(photos: Sequence[Photo], guide: Guide) -> list[Perception]:
 def colours_of(path: Path, device: torch.device) -> dict[str, Colour]:
     """A photograph's light, as the colours of a `Style`."""
     picture = working_picture(read_photo(path))
-    sky = torch.from_numpy(load_region_model(device).read(picture, load_dino(device)).sky)[None, None]
+    sky = torch.from_numpy(load_region_model(device).read(picture, load_dino(device, half=True)).sky)[
+        None, None
+    ]
     palette = measure_palette(F.interpolate(picture, sky.shape[2:], mode="area"), sky)
     names = ("ground", "shade", "zenith", "horizon") if sky.mean() > _LEAST_SKY else ("ground", "shade")
     colours = {name: getattr(palette, name).flatten().tolist() for name in names}

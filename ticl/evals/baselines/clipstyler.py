@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from torchvision import transforms
 from torchvision.transforms.functional import adjust_contrast, normalize, perspective
 
-from ticl.backbones.clip import IMAGENET_MEAN, IMAGENET_STD, Clip
+from ticl.backbones.clip import Clip
 from ticl.backbones.dino import PATCH, load_dino
 from ticl.evals.baselines.settings import ClipStylerSettings
 from ticl.losses.guidance import directional_loss
 from ticl.losses.perceptual import load_convolutions
-from ticl.ops.resize import resize
+from ticl.ops.resize import IMAGENET_MEAN, IMAGENET_STD, resize
 
 Content = Callable[[Tensor], list[Tensor]]
 """Images to the feature maps that must stay the same."""

@@ -91,7 +91,7 @@ def fit_guide_head(real: Sequence[tuple[Tensor, str]], edited: Sequence[tuple[Te
 
 
 def train_guide_head(data: Path, cache: Path, on_example: Callable[[], None]) -> Head:
-    dino, photos = load_dino(_CPU), labelled_photos(data)
+    dino, photos = load_dino(_CPU, half=True), labelled_photos(data)
 
     def gather(examples: Iterator[tuple[Tensor, str]]) -> list[tuple[Tensor, str]]:
         gathered = []

@@ -182,7 +182,7 @@ def train_relighter(
 def rebuild_relighter(
     data: Path, output: Path, cache: Path, steps: int, on_progress: Callable[[int, int], None], *, force: bool
 ) -> None:
-    dino = load_dino(torch.device("cpu"))
+    dino = load_dino(torch.device("cpu"), half=True)
     towns = [photo for photo in labelled_photos(data) if photo.setting == "town"]
     days = [read_town(photo.path, dino, cache, by_day=True) for photo in towns if photo.light == "day"]
     nights = [read_town(p.path, dino, cache, by_day=False) for p in towns if p.light in ("dusk", "night")]

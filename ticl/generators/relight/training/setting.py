@@ -15,7 +15,7 @@ from ticl.images.read import read_photo
 
 
 def train_setting_probes(data: Path, cache: Path) -> dict[str, Tensor]:
-    dino, photos = load_dino(torch.device("cpu")), labelled_photos(data)
+    dino, photos = load_dino(torch.device("cpu"), half=True), labelled_photos(data)
     descriptions = [
         describe(
             torch.from_numpy(read_photo(photo.path).preview(128)),
