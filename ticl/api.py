@@ -14,14 +14,16 @@ from PIL import Image
 from ticl.errors import TiclError, enough_memory
 from ticl.files import file_sha256
 from ticl.images.convert import Picture, as_photo, in_form_of
+from ticl.images.label import labelled
 from ticl.images.mask import fit_mask
 from ticl.images.photo import Photo
 from ticl.options import FILES, SWEEPS
 from ticl.sun import parse_target
-from ticl.workflow.options import in_group, read_options
+from ticl.workflow.mask_files import MaskKind, existing_masks, read_masks
+from ticl.workflow.options import RunOptions, in_group, read_options
 from ticl.workflow.outcome import Outcome
 from ticl.workflow.parsing import parse_seeds, parse_span
-from ticl.workflow.plan import empty_plan, plan_edits
+from ticl.workflow.plan import empty_plan, no_masks, plan_edits
 from ticl.workflow.run import editor_for, run_plan
 
 if TYPE_CHECKING:
@@ -46,10 +48,14 @@ def edit(image: Picture, target: str | dt.time, **options: Any) -> Image.Image |
     Models stay loaded between calls.
     """
     settings, run = read_options(options)
-    for_files = ["save_latent", *in_group(FILES), *in_group(SWEEPS)]
-    run.refuse(for_files, "on ticl.edit, which writes nothing; use ticl.edit_files")
+    for_files = {"save_latent", *in_group(FILES), *in_group(SWEEPS)} - {"size", "label"}
+    run.refuse(sorted(for_files), "on ticl.edit, which writes nothing; use ticl.edit_files")
+    goal = parse_target(str(target))
+    settings = settings.for_target(goal)
     settings.refuse_unused(on_seeds=False)
-    plan, photo = empty_plan(parse_target(str(target)), settings, run), as_photo(image)
+    plan, photo = empty_plan(goal, settings, run), as_photo(image)
+    photo = photo.shrunk(run.size) if run.size else photo
+    masks = read_masks(_corrected_masks(image, run), photo.size)
     light, _ = run.light_for(plan.target, photo)
     mask = None if plan.mask is None else fit_mask(plan.mask, photo.size)
 
@@ -60,8 +66,18 @@ def edit(image: Picture, target: str | dt.time, **options: Any) -> Image.Image |
 
     editor = editor_for(settings)
     latent = run.latent and load_latent(run.latent, editor.latent_space())
-    (result,) = edit_in_batches(editor, [Request(photo, light, latent=latent)])
-    return in_form_of(image, deliver(result, photo, run.strength, mask))
+    (result,) = edit_in_batches(editor, [Request(photo, light, latent=latent, masks=masks)])
+    return in_form_of(image, labelled(deliver(result, photo, run.strength, mask), run.label))
+
+
+def _corrected_masks(image: Picture, run: RunOptions) -> dict[MaskKind, Path]:
+    if not isinstance(image, str | os.PathLike):
+        run.refuse(["masks"], "on a picture in memory, as masks go by their photo's file name")
+        return {}
+    found = existing_masks(run.masks, name := Path(Path(image).name))
+    if run.masks and not found:
+        raise no_masks(run.masks, name)
+    return found
 
 
 def edit_files(

@@ -54,6 +54,7 @@ class Options:
             name: Path(value).expanduser()
             for name, option in options_of(type(self)).items()
             if (option.type is Path or option.name_or_path)
+            and option.shapes_picture  # the other paths are outputs
             and isinstance(value := getattr(self, name), str | os.PathLike)
         }
         return {name: path for name, path in named.items() if path.exists()}

@@ -34,6 +34,7 @@ _NAMED_HOURS = {
     "sunset": 19.0,
     "dusk": 19.5,
     "blue hour": 19.6,
+    "twilight": 19.6,
     "night": 22.0,
     "midnight": 0.0,
 }
@@ -82,6 +83,12 @@ class Light:
             if self.elevation < ceiling:
                 return rising if self.rising else setting
         return "noon"
+
+    @property
+    def kind(self) -> str:
+        """night, twilight, low sun or daylight: as much as a picture alone tells."""
+        kinds = {"night": "night", "dawn": "twilight", "dusk": "twilight"}
+        return (kinds | {"sunrise": "low sun", "sunset": "low sun"}).get(self.period, "daylight")
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
 
 import ticl
+from ticl.estimation.head_file import load_head, save_estimator
 
 
 def test_each_kind_of_picture_comes_back_in_kind_from_one_load(editor, photo):
@@ -64,7 +67,8 @@ def test_python_callers_get_the_same_checks(editor, photo, picture, options, mes
 
 def test_reported_times_are_those_of_estimate(editor, photo):
     pixels = photo("a.png")
-    (outcome,) = ticl.edit_files("a.png", "22:00", "out")
+    save_estimator(load_head(), Path("head.safetensors"))  # the default editor has a smaller head of its own
+    (outcome,) = ticl.edit_files("a.png", "22:00", "out", head="head.safetensors")
     assert ticl.estimate("a.png") == ticl.estimate(pixels) == ticl.estimate(Image.open("a.png"))
     assert outcome.hours_before == ticl.estimate("a.png").hours
     assert outcome.hours_after == ticl.estimate(outcome.output).hours

@@ -31,7 +31,7 @@ def test_a_photo_is_edited_beside_itself_and_reported(cli, editor, photo):
     assert done.code == 0
     assert np.abs(pixels("a [1]_2200.png") - before * 0.2).max() < 1.3
     (line,) = done.out.splitlines()
-    for part in ("a [1].png: looked like", "saved a [1]_2200.png", "night on an ordinary day", "gain 0.2"):
+    for part in ("a [1].png: ", " → ", "saved a [1]_2200.png", "night on an ordinary day", "gain 0.2"):
         assert part in line
 
 

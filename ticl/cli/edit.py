@@ -74,7 +74,7 @@ def _with_declared_options(command: Any) -> Any:
 def edit(
     inputs: Annotated[list[str] | None, typer.Argument(metavar="PHOTO", hidden=True)] = None,
     target: Annotated[str | None, _option(
-        LIGHT, "TIME", "22:00, 10pm, 22h, sunrise, noon, golden hour, sunset, blue hour, night.",
+        LIGHT, "TIME", "22:00, 10pm, 22h, sunrise, noon, golden hour, sunset, twilight, night.",
         "--target", "-t")] = None,
     output: Annotated[str | None, _option(
         FILES, "PATH", "A file or a folder. Default: photo_2200.jpg beside photo.jpg.",

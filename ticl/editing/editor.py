@@ -34,6 +34,7 @@ class Edit:
     result: Tensor  # the same shape
     paint: Painter | None = None  # None when `result` is itself the output: seeds and --raw
     hours_before: float | None = None  # the source's estimated time, if the editor needed it
+    light_before: Light | None = None  # and its light, which is given along with it
     frames: Sequence[Tensor] = ()  # intermediate renders, if asked for
     latent: Tensor | None = None  # the inversion of a photo, to save
     masks: "Masks | None" = None  # those that the edit used

@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from ticl.options import TUNING, Option, Options
 
 if TYPE_CHECKING:
     from ticl.estimation.head import Head
+    from ticl.sun import Target
 
-Ability = Literal["seeds", "sweep", "latent"]
-"""Drawing its own scenes from seeds, painting one photo in many lights, and saving a photo's inversion."""
+Ability = Literal["seeds", "sweep", "latent", "masks", "look"]
+"""Drawing its own scenes from seeds, painting one photo in many lights, and saving a photo's inversion, its
+masks or the look."""
 
 Seed = Annotated[int, Option("For random choices. Default: 0.", "N", TUNING, (0, 2**32 - 1))]
 Generator = Annotated[
@@ -44,6 +46,10 @@ class EditSettings(Options):
         """Stop at an option that the others, or the kind of source, would leave without effect."""
         if self.steps == 0:
             self.refuse(["learning_rate"], "with --steps 0")
+
+    def for_target(self, target: "Target") -> Self:
+        """With whatever the target's name stands for besides its light."""
+        return self
 
     def read_head(self) -> "Head":
         """The TICL head that guides the edit, on the CPU."""

@@ -1,5 +1,6 @@
 """Which pictures a run edits, and a name of its own for each result."""
 
+import itertools
 import os
 import unicodedata
 from collections import defaultdict
@@ -10,6 +11,7 @@ from ticl.errors import TiclError
 from ticl.images.find import images_in
 from ticl.images.formats import output_suffix
 from ticl.images.read import read_mark
+from ticl.workflow.mask_files import is_mask_name
 
 
 def gather(named: Sequence[Path], masks: Collection[Path]) -> tuple[dict[Path, Path], list[Path]]:
@@ -20,11 +22,13 @@ def gather(named: Sequence[Path], masks: Collection[Path]) -> tuple[dict[Path, P
     not_photos = set(map(os.path.realpath, masks))
     for path in named:
         if path.is_dir():
-            for file in images_in(path):
+            for file in itertools.filterfalse(is_mask_name, images_in(path)):
                 if read_mark(file):
                     earlier.append(file)
                 elif (real := os.path.realpath(file)) not in not_photos:
                     found.setdefault(real, (file, file.relative_to(path)))
+        elif is_mask_name(path) and len(named) > 1:  # caught by *.png
+            continue
         elif _extends(path, stems) and read_mark(
             path
         ):  # a second run of *.jpg also names the first's results

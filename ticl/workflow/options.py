@@ -2,6 +2,7 @@
 
 import datetime as dt
 import os
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from ticl.sun import Light, Place, Target
 
 Format = Literal["jpg", "jpeg", "png", "tif", "tiff", "webp", "avif", "heic", "heif"]
+_LONGEST_LABEL = 300
 
 
 def _date(value: Any) -> dt.date:
@@ -40,6 +42,22 @@ def _output_path(value: Any) -> Path:
     return Path(value)
 
 
+def _mask_folder(value: Any) -> Path:
+    if not (folder := _output_path(value)).is_dir():
+        raise TiclError(f"--masks {value}: no such folder")
+    return folder
+
+
+def _label(value: Any) -> str:
+    from ticl.images.label import font_for
+
+    text = " ".join(unicodedata.normalize("NFC", value).split()) if isinstance(value, str) else ""
+    if not 0 < len(text) <= _LONGEST_LABEL:
+        raise TiclError(f"--label must be text of 1 to {_LONGEST_LABEL} letters, not {value!r}")
+    font_for(text)  # a missing font fails before any model loads
+    return text
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunOptions(Options):
     strength: Annotated[float, Option("How far to go; 0 returns the photo.", "0..1", LIGHT, (0, 1))] = 1.0
@@ -48,6 +66,9 @@ class RunOptions(Options):
         Option(
             "Leave what is white in MASK as it is.", "MASK", LIGHT, read=lambda mask: mask, name_or_path=True
         ),
+    ] = None
+    masks: Annotated[
+        Path | None, Option("Use the corrected masks in this folder.", "DIR", LIGHT, read=_mask_folder)
     ] = None
     date: Annotated[
         dt.date | None, Option("The sun of this day, not the photo's.", "DAY", LIGHT, read=_date)
@@ -60,6 +81,24 @@ class RunOptions(Options):
     ] = None
     ordinary_day: Annotated[bool, Option("Sunset at 19:00, whatever the photo's GPS.", group=LIGHT)] = False
 
+    size: Annotated[int | None, Option("Limit the longest side.", "PIXELS", FILES, (16, 65_535))] = None
+    label: Annotated[
+        str | None, Option("Print this disclosure on the picture.", "TEXT", FILES, read=_label)
+    ] = None
+    save_look: Annotated[
+        Path | None,
+        Option("Save the look, for --look.", "FILE", FILES, read=_output_path, shapes_picture=False),
+    ] = None
+    save_masks: Annotated[
+        Path | None,
+        Option(
+            "Save the sky and windows found, to correct.",
+            "DIR",
+            FILES,
+            read=_output_path,
+            shapes_picture=False,
+        ),
+    ] = None
     compare: Annotated[
         bool, Option("Also save before and after, side by side.", group=FILES, shapes_picture=False)
     ] = False
@@ -81,9 +120,6 @@ class RunOptions(Options):
     ] = None
     fps: Annotated[
         int | None, Option("Frames a second. Default: 24, or 12 in a GIF.", "N", SWEEPS, (1, 60))
-    ] = None
-    size: Annotated[
-        int | None, Option("Longest side. Default: 640 to 1920.", "PIXELS", SWEEPS, (16, 4096))
     ] = None
 
     save_latent: Annotated[
@@ -120,7 +156,13 @@ class RunOptions(Options):
 
 
 RUN_OPTIONS = options_of(RunOptions)
-NEEDS: dict[str, Ability] = {"latent": "latent", "save_latent": "latent"}
+NEEDS: dict[str, Ability] = {
+    "latent": "latent",
+    "save_latent": "latent",
+    "masks": "masks",
+    "save_masks": "masks",
+    "save_look": "look",
+}
 """The options that only some editors can serve."""
 
 

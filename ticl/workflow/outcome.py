@@ -13,9 +13,11 @@ class Outcome:
     source: Path | int  # a photo, or a seed
     status: Literal["edited", "skipped", "failed"]
     output: Path | None = None
-    extras: tuple[Path, ...] = ()  # the comparison, progress strip and latent
-    hours_before: float | None = None  # estimated from the pictures, as is the next
+    extras: tuple[Path, ...] = ()  # the comparison, progress strip, masks and latent
+    hours_before: float | None = None  # estimated from the pictures, as are the next three
     hours_after: float | None = None
+    light_before: Light | None = None
+    light_after: Light | None = None
     light: Light | None = None  # what the target stood for
     assumption: str | None = None
     facts: dict[str, str | float] = field(default_factory=dict)
@@ -44,24 +46,23 @@ class Outcome:
             return self.error if self.error.startswith((f"{name} ", f"{name}:")) else f"{name}: {self.error}"
         if self.status == "skipped":
             return f"{name}: already done, {self.output}"
-        record = self.record()
         facts = (
             f"{key.replace('_', ' ')} {value if isinstance(value, str) else format(value, '.4g')}"
             for key, value in self.facts.items()
         )
         files = ", ".join(map(str, (self.output, *self.extras)))
-        assumed = f"{self.light and self.light.period} on {self.assumption}"
-        parts = f"looked like {record['before']}, now {record['after']}", f"saved {files}", assumed
+        assumed = f"aimed at {self.light and self.light.period} on {self.assumption}"
+        change = " → ".join(light.kind for light in (self.light_before, self.light_after) if light)
+        parts = filter(None, (change, f"saved {files}", assumed))
         return f"{name}: " + "; ".join([*parts, *facts, *self.remarks])
 
 
 def remark_on_miss(wanted: Light, reached: Light, before: Light) -> str | None:
-    """Why the result's estimated time is far from the target, if it is."""
+    """Why the result's estimated light is far from the target, if it is."""
     # Past these heights of the sun, more night or more day looks the same.
     goal, result = (min(25.0, max(-18.0, light.elevation)) for light in (wanted, reached))
-    if abs(goal - result) <= 20:
-        mirrored = wanted.rising != reached.rising and -12 < goal < 20
-        return "a low sun looks the same rising or setting" if mirrored else None
-    remark = f"this misses the target: it looks like {reached.period}, not {wanted.period}"
+    if abs(goal - result) <= 20 or wanted.kind == reached.kind:
+        return None
+    remark = f"this misses the target: it looks like {reached.kind}, not {wanted.kind}"
     too_dark = before.elevation < -6 and result < goal
     return remark + " (a night photo holds too little light)" * too_dark

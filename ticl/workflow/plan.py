@@ -3,10 +3,10 @@
 import functools
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from numpy.typing import NDArray
 
@@ -23,13 +23,17 @@ from ticl.images.photo import Photo
 from ticl.images.read import read_header, read_mark
 from ticl.options import SWEEPS, options_of
 from ticl.sun import Light, Target, zone_at
+from ticl.workflow.mask_files import MASK_KINDS, MaskKind, existing_masks, mask_paths
 from ticl.workflow.naming import distinct_names, folded, gather
 from ticl.workflow.options import RunOptions, in_group
+
+if TYPE_CHECKING:
+    from ticl.generators.relight.masks import Masks
 
 MARK_VERSION = 1
 _PACKAGE = Path(__file__).parents[1]
 
-Product = Literal["edit", "compare", "steps", "latent"]
+Product = Literal["edit", "compare", "steps", "latent", "sky", "windows"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +42,7 @@ class Task:
     output: Path
     files: dict[Product, Path]  # those still to be written
     latent: Path | None = None  # to start from
+    masks: Mapping[MaskKind, Path] = field(default_factory=dict)  # corrected ones
     error: str | None = None
 
 
@@ -48,6 +53,7 @@ class Loaded:
     task: Task
     photo: Photo | None
     mask: NDArray | None
+    masks: "Masks | None"
     light: Light
     assumption: str
     mark: dict[str, str]
@@ -62,12 +68,16 @@ class RunPlan:
     fingerprint: str  # of everything but the source that decides the picture
     tasks: list[Task] = field(default_factory=list)
     earlier_edits: list[Path] = field(default_factory=list)  # among the inputs, and left out
+    guard: OverwriteRule = field(default_factory=lambda: OverwriteRule(force=False))
 
-    def mark(self, source: Path | int, latent: Path | None = None) -> dict[str, str]:
+    def mark(
+        self, source: Path | int, latent: Path | None = None, masks: Mapping[MaskKind, Path] | None = None
+    ) -> dict[str, str]:
         """Written into each result, so that a rerun knows its own work."""
         mark = {"version": str(MARK_VERSION), "target": self.target.label, "method": self.settings.method}
         mark |= {"settings": self.fingerprint, "release": _release()}
         mark |= {"seed": str(source)} if isinstance(source, int) else {"source": file_sha256(source)[:16]}
+        mark |= {kind: file_sha256(path)[:16] for kind, path in (masks or {}).items()}
         return mark | ({"latent": file_sha256(latent)[:16]} if latent and latent.is_file() else {})
 
 
@@ -84,7 +94,8 @@ def empty_plan(target: Target, settings: EditSettings, options: RunOptions) -> R
     for group in (settings, options):
         declared, paths = options_of(type(group)), group.input_paths()
         for name, value in group.changed().items():
-            if declared[name].shapes_picture and name != "latent":  # each photo's own is in its mark
+            # Each photo has its own latent and masks, which are in its mark.
+            if declared[name].shapes_picture and name not in ("latent", "masks"):
                 decisive[name] = content_key(paths[name]) if name in paths else value
     if mask is not None:
         decisive["protect"] = hashlib.sha256(mask.tobytes()).hexdigest()
@@ -103,6 +114,7 @@ def plan_edits(
     options: RunOptions,
 ) -> RunPlan:
     """Raises `TiclError` for what is wrong with the run, and puts what is wrong with one file in its task."""
+    settings = settings.for_target(target)
     _check_sources(inputs, seeds, settings, options)
     if seeds or target.name:
         options.light_for(target, None)
@@ -115,7 +127,11 @@ def plan_edits(
     }
     names.update(distinct_names(photos, output is None, options.format).items())
     single = _single_file(output, len(names), options)
-    guard = overwrite_rule([*photos, *named], settings, options)
+    corrected = {photo: existing_masks(options.masks, relative) for photo, relative in photos.items()}
+    if options.masks and not any(corrected.values()):
+        raise no_masks(options.masks, next(iter(photos.values())))
+    mask_files = [path for paths in corrected.values() for path in paths.values()]
+    guard = overwrite_rule([*photos, *named, *mask_files], settings, options)
     label = target.label.replace(":", "").replace(" ", "-")
     tasks, claimed = [], set[str]()
     sources: list[Path | int] = [*seeds, *photos]
@@ -123,12 +139,22 @@ def plan_edits(
         name = names[source]
         path = single or Path(output or "", name.with_stem(f"{name.stem}_{label}"))
         task = _task(source, path, options, len(names))
+        if isinstance(source, Path):
+            saved = mask_paths(options.save_masks, photos[source]) if options.save_masks else {}
+            task = replace(task, files={**task.files, **saved}, masks=corrected[source])  # type: ignore[dict-item]
         try:
             _claim(task, claimed)
             tasks.append(replace(task, files=_left_to_write(task, plan, guard)))
         except (TiclError, OSError) as error:
             tasks.append(replace(task, files={}, error=describe(error)))
-    return replace(plan, tasks=tasks, earlier_edits=earlier)
+    if options.save_look and folded(options.save_look) in claimed:
+        raise TiclError(f"--save-look {options.save_look} is also the name of a picture; choose another")
+    return replace(plan, tasks=tasks, earlier_edits=earlier, guard=guard)
+
+
+def no_masks(folder: Path, photo_name: Path) -> TiclError:
+    examples = " or ".join(map(str, mask_paths(Path(), photo_name).values()))
+    return TiclError(f"--masks {folder} holds no mask for these photos, such as {examples}")
 
 
 def overwrite_rule(photos: Sequence[Path], settings: EditSettings, options: RunOptions) -> OverwriteRule:
@@ -145,7 +171,9 @@ def _check_sources(
         )
     if seeds:
         require_ability(settings, "seeds", "--seeds")
-        options.refuse(["protect", "keep_gps", "keep_thumbnail", "latent", "save_latent"], "on --seeds")
+        options.refuse(
+            ["size", "protect", "keep_gps", "keep_thumbnail", "latent", "save_latent"], "on --seeds"
+        )
     options.refuse(in_group(SWEEPS), "without --sweep")
     settings.refuse_unused(on_seeds=bool(seeds))
 
@@ -187,11 +215,13 @@ def _task(source: Path | int, output: Path, options: RunOptions, count: int) -> 
 
 
 def _claim(task: Task, claimed: set[str]) -> None:
-    """Results have distinct names by now, but latents go by their photo's name alone."""
-    for path in filter(None, [*task.files.values(), task.latent]):
-        if folded(path) in claimed:
-            raise TiclError(f"{path} would stand for two photos of one name; edit them in separate runs")
-        claimed.add(folded(path))
+    """Results have distinct names by now, but latents and masks go by their photo's name alone."""
+    paths = {
+        folded(path): path for path in filter(None, [*task.files.values(), task.latent, *task.masks.values()])
+    }
+    for taken in paths.keys() & claimed:
+        raise TiclError(f"{paths[taken]} would stand for two photos of one name; edit them in separate runs")
+    claimed.update(paths)
 
 
 def _left_to_write(task: Task, plan: RunPlan, guard: OverwriteRule) -> dict[Product, Path]:
@@ -202,7 +232,7 @@ def _left_to_write(task: Task, plan: RunPlan, guard: OverwriteRule) -> dict[Prod
     reusable = (
         [] if plan.options.force else [product for product, path in task.files.items() if path.is_file()]
     )
-    mark = plan.mark(task.source, task.latent) if reusable else {}
+    mark = plan.mark(task.source, task.latent, task.masks) if reusable else {}
     left: dict[Product, Path] = {}
     for product, path in task.files.items():
         # A latent has no mark, and counts as finished beside a finished edit.
@@ -222,4 +252,8 @@ def _difference(found: dict[str, str], wanted: dict[str, str]) -> str:
         return "was made from another picture"
     if found.get("release") != wanted["release"]:
         return "was made by another release of ticl, with other networks"
-    return "was made with other settings"
+    return f"was made with other {'masks' if _other_masks(found, wanted) else 'settings'}"
+
+
+def _other_masks(found: dict[str, str], wanted: dict[str, str]) -> bool:
+    return any(found.get(kind) != wanted.get(kind) for kind in MASK_KINDS)

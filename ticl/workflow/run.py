@@ -7,6 +7,7 @@ import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ticl.editing import methods
@@ -14,7 +15,10 @@ from ticl.editing.settings import EditSettings
 from ticl.errors import TiclError, describe, enough_memory
 from ticl.files import content_key
 from ticl.images.mask import fit_mask
-from ticl.images.read import read_photo
+from ticl.images.photo import Photo
+from ticl.images.read import read_photo, read_preview
+from ticl.workflow.look_file import save_look
+from ticl.workflow.mask_files import read_masks
 from ticl.workflow.outcome import Outcome
 from ticl.workflow.plan import Loaded, RunPlan, Task
 
@@ -39,6 +43,8 @@ def loaded_editor(settings: EditSettings, contents: tuple[str, ...], process: in
 
 def run_plan(plan: RunPlan, on_step: "OnStep | None" = None) -> Iterator[Outcome]:
     """One outcome per task: first those that the plan has settled, then the rest as they are saved."""
+    if plan.options.save_look and not all(task.error for task in plan.tasks):
+        save_look(plan.options.save_look, plan.settings, editor_for, plan.guard, force=plan.options.force)
     for task in plan.tasks:
         if task.error:
             yield Outcome(task.source, "failed", error=task.error)
@@ -110,14 +116,21 @@ def _run_tasks(
     yield from itertools.starmap(_once_saved, saving)
 
 
+def _read(path: Path, longest_side: int | None) -> Photo:
+    return read_preview(path, longest_side) if longest_side else read_photo(path)
+
+
 def _load(task: Task, plan: RunPlan) -> Loaded | Outcome:
     try:
         with enough_memory("to read it"):
-            photo = None if isinstance(task.source, int) else read_photo(task.source)
+            photo = None if isinstance(task.source, int) else _read(task.source, plan.options.size)
             mask = fit_mask(plan.mask, photo.size) if photo and plan.mask is not None else None
+            masks = photo and read_masks(task.masks, photo.size)
         light, assumption = plan.options.light_for(plan.target, photo)
-        mark = plan.mark(task.source, task.latent)
-        return Loaded(task=task, photo=photo, mask=mask, light=light, assumption=assumption, mark=mark)
+        mark = plan.mark(task.source, task.latent, task.masks)
+        return Loaded(
+            task=task, photo=photo, mask=mask, masks=masks, light=light, assumption=assumption, mark=mark
+        )
     except (TiclError, OSError) as error:
         return Outcome(task.source, "failed", error=describe(error))
 

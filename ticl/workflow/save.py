@@ -11,11 +11,13 @@ from ticl.editing.editor import Edit, Editor, Request
 from ticl.editing.output import deliver, to_pixels
 from ticl.estimation.estimate import Estimate
 from ticl.images.formats import written_format
+from ticl.images.label import labelled
 from ticl.images.photo import Photo
 from ticl.images.sheet import contact_sheet
 from ticl.images.write import write_photo
 from ticl.sun import Light
 from ticl.workflow.latents import load_latent, save_latent
+from ticl.workflow.mask_files import MASK_KINDS, mask_picture
 from ticl.workflow.outcome import Outcome, remark_on_miss
 from ticl.workflow.plan import Loaded, RunPlan
 
@@ -27,7 +29,9 @@ def request_for(item: Loaded, editor: Editor) -> Request:
     source = item.task.source if isinstance(item.task.source, int) else item.photo
     assert source is not None
     latent = item.task.latent and load_latent(item.task.latent, editor.latent_space())
-    return Request(source, item.light, latent=latent, keep_frames="steps" in item.task.files)
+    return Request(
+        source, item.light, latent=latent, keep_frames="steps" in item.task.files, masks=item.masks
+    )
 
 
 def save_edit(
@@ -36,7 +40,7 @@ def save_edit(
     """The files are written in `pool` while the result's time is estimated."""
     task, options, guide = item.task, plan.options, editor.guide
     result = deliver(edit, item.photo, options.strength, item.mask)
-    saved = pool.submit(_save, item, edit, result, editor, plan)
+    saved = pool.submit(_save, item, edit, labelled(result, options.label), editor, plan)
 
     pictures = [torch.from_numpy(result.preview(PREVIEW_SIDE))]
     if edit.hours_before is None:
@@ -44,10 +48,11 @@ def save_edit(
     with torch.no_grad():
         after, *before = map(Estimate.of, guide.head.probabilities(guide.features(pictures)).cpu())
     hours_before = before[0].hours if edit.hours_before is None else edit.hours_before
+    light_before = edit.light_before or (before[0].light if before else Light.at(hours_before))
 
     remarks = []
     if options.strength == 1 and item.mask is None:
-        remarks.append(remark_on_miss(item.light, after.light, Light.at(hours_before)))
+        remarks.append(remark_on_miss(item.light, after.light, light_before))
     if result.alpha is not None and written_format(task.output) == "JPEG":
         remarks.append("JPEG has no transparency, so the picture was laid on white")
     extras = tuple(path for product, path in task.files.items() if product != "edit")
@@ -58,6 +63,8 @@ def save_edit(
         extras=extras,
         hours_before=hours_before,
         hours_after=after.hours,
+        light_before=light_before,
+        light_after=after.light,
         light=item.light,
         assumption=item.assumption,
         facts=edit.facts,
@@ -81,6 +88,9 @@ def _save(item: Loaded, edit: Edit, result: Photo, editor: Editor, plan: RunPlan
         row = [to_pixels(image) for image in (edit.source, *(frames[pick] for pick in picks))]
         sheet = contact_sheet([row], ["source", *[""] * (len(row) - 2), plan.target.label])
         write_result(replace(result, pixels=sheet, alpha=None), files["steps"], item.mark, plan)
+    for kind in filter(files.__contains__, MASK_KINDS):
+        picture = mask_picture(getattr(edit.masks, kind), result.size)
+        write_photo(picture, files[kind], mark=item.mark, force=plan.options.force)
     if "latent" in files and edit.latent is not None:
         save_latent(edit.latent, files["latent"], editor.latent_space(), force=plan.options.force)
 

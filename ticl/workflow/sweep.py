@@ -12,6 +12,7 @@ from ticl.editing.methods import require_ability
 from ticl.editing.settings import EditSettings
 from ticl.errors import TiclError, enough_memory, require
 from ticl.images.animation import fade, write_gif, write_page, write_video
+from ticl.images.label import labelled
 from ticl.images.mask import fit_mask
 from ticl.images.photo import Photo
 from ticl.images.read import read_preview
@@ -29,6 +30,7 @@ _DEFAULTS = {"video": (144, 1280), "gif": (72, 640), "page": (48, 1280), "folder
 _KINDS = {".mp4": "video", ".mov": "video", ".gif": "gif", ".html": "page", ".htm": "page"}
 _FPS = {"video": 24, "gif": 12}
 _MOST_PAINTED = 48  # a longer video or GIF fades between these, as the scene stands still
+_MAX_SIDE = 4096
 _MAX_GIF_PIXELS = 500_000_000  # all frames are held in memory
 
 
@@ -75,7 +77,9 @@ def run_sweep(
 
     def pictures() -> Iterator[Photo]:
         for done, paint in enumerate(sweep_seamlessly(editor, photo, lights, on_step), 1):
-            yield paint_photo(paint, photo, editor.guide.device, options.strength, mask)
+            yield labelled(
+                paint_photo(paint, photo, editor.guide.device, options.strength, mask), options.label
+            )
             if on_frame:
                 on_frame(done, len(lights))
 
@@ -86,7 +90,9 @@ def run_sweep(
             write_result(picture, path, mark | {"target": time}, plan)
     elif kind == "page":
         on_ordinary_day = assumption == ORDINARY_DAY and bool(photo.taken and photo.place)
-        arguments = edit_arguments(source, settings, replace(options, ordinary_day=on_ordinary_day))
+        arguments = edit_arguments(
+            source, settings, replace(options, size=None, ordinary_day=on_ordinary_day)
+        )
         original = photo.opaque().pixels
         write_page(
             flat,
@@ -110,10 +116,12 @@ def _kind(output: str | Path, settings: EditSettings, options: RunOptions) -> st
     kind = "folder" if names_folder(output) else _KINDS.get(Path(output).suffix.lower())
     if kind is None:
         raise TiclError(f"a sweep is written as .mp4, .mov, .gif, .html or a folder of frames, not {output}")
-    ignored = ["compare", "progress_strip"]
+    ignored = ["compare", "progress_strip", "masks", "save_masks", "save_look"]
     ignored += ["format", "quality", "keep_gps", "keep_thumbnail"] * (kind != "folder")
     ignored += ["fps"] * (kind not in _FPS)
     options.refuse(ignored, f"on a sweep to {output}")
+    if (options.size or 0) > _MAX_SIDE:
+        raise TiclError(f"--size of a sweep must be from 16 to {_MAX_SIDE}, not {options.size}")
     if kind == "video":
         require("video", "av")
     return kind

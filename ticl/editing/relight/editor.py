@@ -100,6 +100,7 @@ class RelightEditor(Editor):
                     result=frames[-1],
                     paint=lit.painter(photo.size, seed),
                     hours_before=seen[index].light.hours,
+                    light_before=seen[index].light,
                     frames=frames if request.keep_frames else (),
                     masks=scene.masks,
                 )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Self
 
 import ticl.generators.relight
 from ticl.editing.settings import Seed, WeightedSettings
@@ -11,6 +11,7 @@ from ticl.options import LIGHT, Option, options_of
 
 if TYPE_CHECKING:
     from ticl.estimation.head import Head
+    from ticl.sun import Target
 
 _PACKAGE = Path(ticl.generators.relight.__file__).parent
 GUIDE_HEAD = _PACKAGE / "guide_head.safetensors"
@@ -19,7 +20,7 @@ GUIDE_HEAD = _PACKAGE / "guide_head.safetensors"
 @dataclass(frozen=True, kw_only=True)
 class RelightSettings(WeightedSettings, Controls):
     method = "relight"
-    abilities = ("sweep",)
+    abilities = ("sweep", "masks", "look")
 
     look: Annotated[
         str | None, Option(f"{', '.join(LOOK_NAMES)}, or a file.", "NAME", LIGHT, name_or_path=True)
@@ -27,6 +28,13 @@ class RelightSettings(WeightedSettings, Controls):
     like: Annotated[Path | None, Option("Take the look from this photograph.", "PHOTO", LIGHT)] = None
     lights: Annotated[bool, Option("Add nothing that was not there.", group=LIGHT)] = True
     seed: Seed = 0
+
+    def for_target(self, target: "Target") -> Self:
+        return replace(self, look="twilight") if target.name == "twilight" and not self.look else self
+
+    def input_paths(self) -> dict[str, Path]:
+        """A folder is no look, though results often go to one of that name."""
+        return {name: path for name, path in super().input_paths().items() if not path.is_dir()}
 
     def style(self) -> Style:
         """The look, with the controls that are set laid over it."""
