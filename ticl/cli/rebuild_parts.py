@@ -19,7 +19,7 @@ def parts(
     cache: Annotated[
         Path | None, typer.Option(file_okay=False, help="Where to keep DINOv2's patches of the photos.")
     ] = None,
-    steps: Annotated[int, typer.Option(min=20, help="Training steps.")] = 5000,
+    steps: Annotated[int, typer.Option(min=20, help="Training steps.")] = 4000,
     force: Force = False,
     device: Device = None,
 ) -> None:

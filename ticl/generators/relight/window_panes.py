@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ticl.generators.relight.filters import Array, length_unit, ramp, resize
+from ticl.generators.relight.filters import Array, grow, length_unit, ramp, resize
 from ticl.generators.relight.window_shapes import coverage, fit_outline, overlap
 
 _SURE = 0.8  # the chance that a window's best part must reach
-_GOOD_FIT, _POOR_FIT = 0.8, 0.62  # overlap of a blob with its outline
-_SMALLEST_AREA, _LARGE_AREA = 14, 1500  # in pixels of a 0.7-megapixel picture
+_POOR_FIT = 0.65  # overlap of a blob with its outline
+_SMALLEST_AREA, _LARGE_AREA = 14, 12_000  # in pixels of a 0.7-megapixel picture
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ def _covers(blob: NDArray[np.bool_], chance: Array, image: Array, unit: float) -
 
 
 def _split(blob: NDArray[np.bool_], chance: Array, unit: float) -> list[NDArray[np.bool_]]:
-    cores, count = ndimage.label(blob & (chance > 0.7))
+    cores, count = ndimage.label(blob & (chance > _SURE))
     sizes = np.bincount(cores.ravel())
     kept = [core for core in range(1, count + 1) if sizes[core] > max(6 * unit**2, 0.06 * blob.sum())]
     if len(kept) < 2:
@@ -63,13 +62,12 @@ def _split(blob: NDArray[np.bool_], chance: Array, unit: float) -> list[NDArray[
 
 def _cover(blob: NDArray[np.bool_], chance: Array, image: Array, unit: float) -> Array | None:
     blob = ndimage.binary_fill_holes(blob)
-    others = cv2.dilate(((chance > 0.5) & ~blob).astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
+    others = grow((chance > 0.5) & ~blob, 1)
     own = np.where(blob, np.maximum(chance, 0.6), chance * ~others).astype(np.float32)
     cover = coverage(fit_outline(own, image, unit), blob.shape)
-    fit, large = overlap(cover, blob), blob.sum() > _LARGE_AREA * unit**2
-    if large and fit < _GOOD_FIT:
-        return ramp(own, 0.4, 0.6) if chance[blob].mean() > _SURE else None
-    if fit < _POOR_FIT:
-        return None
-    # A bush or a chair in front of a large window stays in front of it.
-    return cover * ramp(own, 0.05, 0.15) if large else cover
+    if overlap(cover, blob) < _POOR_FIT:
+        # Only a wall of glass is large enough to be believed in any shape.
+        return ramp(own, 0.4, 0.6) if blob.sum() > _LARGE_AREA * unit**2 else None
+    # A bush or a chair in front stays in front. Thinner gaps are only the blob's round corners.
+    in_front = grow((cover > 0.5) & (own < 0.3), -round(4 * unit))
+    return np.where(grow(in_front, round(12 * unit)), cover * ramp(own, 0.2, 0.4), cover)

@@ -33,8 +33,13 @@ def fit_outline(chance: Array, image: Array, unit: float) -> Array:
     fits = [fit(arch) for arch in arches]
     best = int(np.argmax(fits))
     # The network rounds every corner a little, so an arch must also beat itself upside down.
-    rivals = fit(corners), fit(_arch(np.roll(tall, 2, axis=0), _ARCH_RISES[best]))
-    return arches[best] if fits[best] > max(rivals[0] + 0.005, rivals[1] + 0.03) else corners
+    upside_down = _arch(np.roll(tall, 2, axis=0), _ARCH_RISES[best])
+    if fits[best] < fit(upside_down) + 0.03:
+        return corners
+    # The blob and the photo's edges both vote. A small blob's shape says little.
+    shown = np.log((_contrast(arches[best], image) + 0.01) / (_contrast(corners, image) + 0.01))
+    doubt = 0.5 * unit / size
+    return arches[best] if fits[best] - fit(corners) + 0.2 * shown > doubt else corners
 
 
 def coverage(outline: Array, shape: tuple[int, ...]) -> Array:
@@ -47,6 +52,22 @@ def coverage(outline: Array, shape: tuple[int, ...]) -> Array:
 def overlap(first: NDArray, second: NDArray) -> float:
     """Intersection over union, of soft masks too."""
     return float(np.minimum(first, second).sum() / np.maximum(first, second).sum())
+
+
+def _contrast(outline: Array, image: Array) -> float:
+    """How much the colour changes across `outline`, on average."""
+    runs = np.roll(outline, -1, axis=0) - outline
+    lengths = np.maximum(np.linalg.norm(runs, axis=1), 1e-3)
+    points = outline + np.linspace(0.05, 0.95, _SAMPLES)[:, None, None] * runs
+    outwards = runs[:, ::-1] * [1, -1] / lengths[:, None]
+    change = _sample(image, points + 1.5 * outwards) - _sample(image, points - 1.5 * outwards)
+    return float(np.average(np.abs(change).mean(axis=(0, 2)), weights=lengths))
+
+
+def _sample(values: Array, points: Array, border: int = cv2.BORDER_REPLICATE) -> Array:
+    """`values` at `points` [..., n, 2], as [..., n, channels]."""
+    x, y = np.moveaxis(points.reshape(-1, *points.shape[-2:]), 2, 0).astype(np.float32, order="C")
+    return cv2.remap(values, x, y, cv2.INTER_LINEAR, borderMode=border).reshape(*points.shape[:-1], -1)
 
 
 def _parallelogram(blob: NDArray[np.bool_], image: Array) -> Array:
@@ -91,21 +112,16 @@ def _move_sides(corners: Array, chance: Array, image: Array, reach: float, edge_
     along, shifts = np.linspace(0.1, 0.9, _SAMPLES), np.linspace(-reach, reach, _SHIFTS)
     on_sides = corners[:, None] + along[:, None] * runs[:, None]
     points = on_sides[:, :, None] + shifts[:, None] * outwards[:, None, None]  # [side, sample, shift, 2]
-
-    def sample(values: Array, offset: float, border: int) -> Array:
-        places = (points + offset * outwards[:, None, None]).reshape(-1, _SHIFTS, 2).astype(np.float32)
-        found = cv2.remap(values, places, None, cv2.INTER_LINEAR, borderMode=border)  # type: ignore[call-overload]
-        return found.reshape(4, _SAMPLES, _SHIFTS, -1)
-
-    step = shifts[1] - shifts[0]
-    enclosed = np.cumsum(sample(chance, -step / 2, cv2.BORDER_CONSTANT) - 0.45, axis=2) * step
-    edge = sample(image, 0.7, cv2.BORDER_REPLICATE) - sample(image, -0.7, cv2.BORDER_REPLICATE)
+    normals, step = outwards[:, None, None], shifts[1] - shifts[0]
+    passed = _sample(chance, points - step / 2 * normals, cv2.BORDER_CONSTANT)
+    enclosed = np.cumsum(passed - 0.45, axis=2) * step
+    edge = _sample(image, points + 0.7 * normals) - _sample(image, points - 0.7 * normals)
     worth = enclosed[..., 0] + 2.0 * edge_pull * np.sqrt(np.abs(edge).mean(axis=3))
 
     first, last = np.divmod(np.arange(_SHIFTS**2), _SHIFTS)
     crossed = np.rint(first[:, None] + (last - first)[:, None] * along).astype(int)
     tilt = np.abs(shifts[last] - shifts[first])
-    scores = worth[:, np.arange(_SAMPLES), crossed].mean(axis=2) - tilt * (0.02 + 2.5 / lengths[:, None])
+    scores = worth[:, np.arange(_SAMPLES), crossed].mean(axis=2) - tilt * (0.02 + 6 / lengths[:, None])
     best = scores.argmax(axis=1)
     starts = corners + shifts[first[best], None] * outwards
     ends = corners + runs + shifts[last[best], None] * outwards

@@ -1,6 +1,8 @@
-"""Train the network that finds windows and light fixtures."""
+"""Train the networks that find windows and light fixtures."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +13,29 @@ from torch import Tensor, nn
 
 from ticl.backbones.dino import load_dino
 from ticl.files import atomic_path
-from ticl.generators.relight.parts import PARTS, PartNetwork
-from ticl.generators.relight.training.parts_crops import random_crop
+from ticl.generators.relight.parts import LAMPS, LARGE_PARTS, PARTS, LampNetwork, PartNetwork, PartUNet
+from ticl.generators.relight.training.parts_crops import random_crops
 from ticl.generators.relight.training.parts_examples import Example, read_examples
 
-CROPS_PER_STEP = {"facade": 4, "openings": 4, "fixtures": 3, "empty": 1}
-_PART_WEIGHTS = {"window": 3.0, "shop": 0.7, "door": 0.7}
+BATCH = 12
+
+
+@dataclass(frozen=True)
+class Lesson:
+    weights: Mapping[str, float]  # of each output in the loss
+    shares: Mapping[str, int]  # of the crops, by what they are aimed at
+    miss_cost: float = 0  # rare parts need one, or they sink to a chance of zero, where Dice has no gradient
+
+
+UNET_LESSON = Lesson(
+    dict.fromkeys(LARGE_PARTS, 0.5) | {"window": 3.0},
+    {"facade": 30, "window": 36, "decoy": 12, "empty": 7, "shop": 4, "door": 2, "vehicle": 5, "sign": 4},
+)
+LAMP_LESSON = Lesson(
+    dict.fromkeys(LAMPS, 1.0),
+    {"lantern": 7, "headlight": 2, "taillight": 4, "signal": 2, "vehicle": 2, "sign": 2, "empty": 2},
+    miss_cost=0.15,
+)
 
 
 def rebuild(
@@ -28,49 +47,54 @@ def rebuild(
     on_progress: Callable[[int, int], None],
 ) -> None:
     examples = list(read_examples(data, load_dino(device), cache_dir))
-    weights = train(examples, device, steps, on_progress).state_dict()
+    torch.manual_seed(0)
+    network = PartNetwork()
+    lamp_steps = 3 * steps // 10
+    training = itertools.chain(
+        train(network.unet, UNET_LESSON, examples, device, steps),
+        train(network.lamps, LAMP_LESSON, examples, device, lamp_steps),
+    )
+    for done, _ in enumerate(training, 1):
+        on_progress(done, steps + lamp_steps)
+    weights = {name: tensor.half().contiguous().cpu() for name, tensor in network.state_dict().items()}
     with atomic_path(output) as temporary:
-        save_file({name: tensor.half().contiguous().cpu() for name, tensor in weights.items()}, temporary)
+        save_file(weights, temporary)
 
 
 def train(
-    examples: Sequence[Example], device: torch.device, steps: int, on_progress: Callable[[int, int], None]
-) -> PartNetwork:
-    torch.manual_seed(0)
-    random = np.random.default_rng(0)
-    network = PartNetwork().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    nn.init.constant_(network.coarse.bias, -4)  # every part is rare
+    network: PartUNet | LampNetwork,
+    lesson: Lesson,
+    examples: Sequence[Example],
+    device: torch.device,
+    steps: int,
+) -> Iterator[None]:
+    """Yields after each step."""
+    crops = random_crops(examples, lesson.shares, np.random.default_rng(0))
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    nn.init.constant_(network.get_parameter("coarse.bias"), -4)  # every part is rare
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, total_steps=steps, pct_start=0.1)
-    pools = {source: [one for one in examples if one.source == source] for source in CROPS_PER_STEP}
-    for step in range(steps):
-        crops = [
-            random_crop(pool[index], random)
-            for source, pool in pools.items()
-            if pool
-            for index in random.integers(len(pool), size=CROPS_PER_STEP[source])
-        ]
-        pixels, patches, labels = (
-            torch.stack(column).permute(0, 3, 1, 2).to(device) for column in zip(*crops, strict=True)
-        )
+    outputs = [PARTS.index(part) for part in lesson.weights]
+    weights = torch.tensor(list(lesson.weights.values()), device=device)
+    for _ in range(steps):
+        columns = zip(*itertools.islice(crops, BATCH), strict=True)
+        pixels, patches, labels = (torch.stack(column).permute(0, 3, 1, 2).to(device) for column in columns)
+        present, known = (half[:, outputs] for half in labels.chunk(2, dim=1))
         optimiser.zero_grad()
-        _loss(network(pixels, patches), *labels.chunk(2, dim=1)).backward()
+        (weights @ _losses(network(pixels, patches), present, known, lesson.miss_cost)).backward()
         nn.utils.clip_grad_norm_(network.parameters(), 2.0)
         optimiser.step()
         schedule.step()
-        on_progress(step + 1, steps)
-    return network.eval()
+        yield
 
 
-def _loss(logits: Tensor, present: Tensor, known: Tensor) -> Tensor:
-    """Cross-entropy, and Dice's overlap so that parts a few pixels wide count too."""
+def _losses(logits: Tensor, present: Tensor, known: Tensor, miss_cost: float) -> Tensor:
+    """For each part: cross-entropy, and Dice's overlap so that parts a few pixels wide count too."""
     logits, present, known = (tensor.contiguous() for tensor in (logits, present, known))
     over = (0, 2, 3)
     entropy = F.binary_cross_entropy_with_logits(logits, present, known, reduction="none").mean(over)
-    found = logits.sigmoid() * known
+    found, wanted = logits.sigmoid() * known, present * known
     smoothing = 30  # pixels
-    overlap = (2 * (found * present).sum(over) + smoothing) / (
-        (found + present * known).sum(over) + smoothing
-    )
-    weights = logits.new_tensor([_PART_WEIGHTS.get(part, 0.4) for part in PARTS])
-    return weights @ (4 * entropy + 1 - overlap)
+    overlap = (2 * (found * present).sum(over) + smoothing) / ((found + wanted).sum(over) + smoothing)
+    missed = (F.softplus(-logits) * wanted).sum(over) / (present.sum(over) + smoothing)
+    return 4 * entropy + 1 - overlap + miss_cost * missed

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from scipy import ndimage
 from torch import Tensor
 
 from ticl.backbones.dino import Dino
@@ -29,7 +30,7 @@ Outlines = list[tuple[str, Array]]  # kinds, and their corners [n, 2] as shares 
 
 @dataclass(frozen=True)
 class Example:
-    source: str  # which kind of labels it has
+    is_facade: bool
     pixels: NDArray[np.uint8]  # [H, W, 3]
     patches: Tensor  # [384, h, w]
     labels: NDArray[np.uint8]  # [H, W, 3] packed bits: where each part is, then where that is known
@@ -44,11 +45,11 @@ class Labels:
         self.known = {part: np.zeros(shape[:2], bool) for part in PARTS}
         self.centres: dict[str, list[Array]] = defaultdict(list)
 
-    def example(self, source: str, pixels: NDArray[np.uint8], patches: Tensor) -> Example:
+    def example(self, pixels: NDArray[np.uint8], patches: Tensor, is_facade: bool = False) -> Example:
         packed = np.zeros((3, *pixels.shape[:2]), np.uint8)
         for bit, mask in enumerate([*self.present.values(), *self.known.values()]):
             packed[bit // 8] |= mask.view(np.uint8) << (7 - bit % 8)
-        return Example(source, pixels, patches, np.dstack(list(packed)), dict(self.centres))
+        return Example(is_facade, pixels, patches, np.dstack(list(packed)), dict(self.centres))
 
 
 def split_facades(data: Path) -> tuple[list[Path], list[Path]]:
@@ -71,17 +72,16 @@ def read_classes(facade: Path) -> NDArray[np.uint8]:
 def read_examples(data: Path, dino: Dino, cache_dir: Path) -> Iterator[Example]:
     for file in split_facades(data)[0]:
         patches = cached_patches(file, FACADE_PATCHES, dino, cache_dir)
-        yield _facade_labels(read_classes(file)).example("facade", read_pixels(file), patches)
+        yield _facade_labels(read_classes(file)).example(read_pixels(file), patches, is_facade=True)
     openings, fixtures = _read_outlines(LABELS / "openings.csv"), _read_outlines(LABELS / "fixtures.csv")
     for name in sorted(openings.keys() | fixtures.keys()):
         pixels = read_pixels(data / name)
         labels = Labels(pixels.shape)
         if name in openings:
-            draw_openings(labels, openings[name])
+            _draw_openings(labels, openings[name])
         if name in fixtures:
             _draw_fixtures(labels, fixtures[name])
-        source = "openings" if openings.get(name) else "fixtures" if fixtures.get(name) else "empty"
-        yield labels.example(source, pixels, cached_patches(data / name, PHOTO_PATCHES, dino, cache_dir))
+        yield labels.example(pixels, cached_patches(data / name, PHOTO_PATCHES, dino, cache_dir))
 
 
 def _facade_labels(classes: NDArray[np.uint8]) -> Labels:
@@ -90,10 +90,14 @@ def _facade_labels(classes: NDArray[np.uint8]) -> Labels:
     _, blinds, boxes, _ = cv2.connectedComponentsWithStats((classes == CMP_BLIND).astype(np.uint8))
     upright = boxes[:, cv2.CC_STAT_HEIGHT] > 1.5 * boxes[:, cv2.CC_STAT_WIDTH]
     labels.present["window"] = (classes == CMP_WINDOW) | ((blinds > 0) & ~upright[blinds])
-    labels.present["shop"], labels.present["door"] = classes == CMP_SHOP, classes == CMP_DOOR
+    # Its shops include their signs and awnings, which are the low strips.
+    shops = classes == CMP_SHOP
+    tallest = int(shops.sum(axis=0).max())
+    labels.present["shop"] = ndimage.binary_opening(shops, np.ones((1 + tallest // 3, 1)))
+    labels.present["door"] = classes == CMP_DOOR
     for part in OPENINGS:
         labels.known[part] = classes != CMP_OTHER  # the neighbours' windows are not labelled
-    labels.known["window"] &= classes != CMP_SHOP
+    labels.known["window"] &= ~labels.present["shop"]
     for part in FIXTURES:
         labels.known[part] = labels.present["window"]
     return labels
@@ -115,7 +119,7 @@ def _fill(corners: Array, shape: tuple[int, ...]) -> NDArray[np.bool_]:
     return cv2.fillPoly(np.zeros(shape, np.uint8), [sixteenths], 1, shift=4) > 0
 
 
-def draw_openings(labels: Labels, outlines: Outlines) -> None:
+def _draw_openings(labels: Labels, outlines: Outlines) -> None:
     """Besides `OPENINGS`, the kind `unsure` teaches nothing, and `decoy` draws crops to a look-alike."""
     shape = labels.known["window"].shape
     unsure = np.zeros(shape, bool)
