@@ -33,7 +33,7 @@ def _loaded(layer: Layer, weights: Mapping[str, Tensor], name: str) -> Layer:
 def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     if query.dtype != torch.bfloat16:
         return F.scaled_dot_product_attention(query, key, value)
-    # PyTorch's fused CPU kernel gains nothing from bfloat16. Plain products, head by head, take half its time.
+    # PyTorch's fused CPU kernel gains nothing from bfloat16. Plain products take half its time.
     heads = zip(*(part.flatten(0, 1) for part in (query / query.shape[3] ** 0.5, key, value)), strict=True)
     return torch.stack([(q @ k.T).softmax(dim=1) @ v for q, k, v in heads]).view_as(query)
 

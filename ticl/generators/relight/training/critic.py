@@ -68,5 +68,7 @@ class Critic(nn.Module):
             textures, self.scales, self.heads, self.readouts, strict=True
         ):
             state = head(texture / scale)
-            scores.append((state * readout(F.adaptive_avg_pool2d(context, state.shape[2:]))).sum(dim=1))
+            scores.append(
+                (state * readout(F.adaptive_avg_pool2d(context, state.shape[2:]))).sum(dim=1).float()
+            )
         return scores

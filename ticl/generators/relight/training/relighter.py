@@ -26,10 +26,15 @@ from ticl.generators.relight.training.critic import Critic, Textures
 from ticl.generators.relight.training.photos import labelled_photos
 from ticl.generators.relight.training.town_crops import Town, random_crop, read_town
 from ticl.generators.relight.training.weights import save_weights
+from ticl.ops.precision import half_dtype
 
 _BATCH, _CLOSE_CROPS = 6, 2
 _SIMILAR_NIGHTS, _CROPS_PER_NIGHT = 24, 6
 _RATE, _SAVE_EVERY = 5e-4, 100
+
+
+def _half() -> torch.autocast:
+    return torch.autocast("cpu", enabled=half_dtype(torch.device("cpu")) == torch.bfloat16)
 
 
 def _join(*parts: Tensor) -> Tensor:
@@ -106,7 +111,8 @@ def train_relighter(
     def real(night: int, close: bool, variant: int) -> tuple[list[Tensor], Tensor, Palette]:
         crop = random_crop(nights[night], close, np.random.default_rng([night, close, variant]))
         palette = measure_palette(crop.image, crop.view.sky)
-        states = textures(_under_plain_sky(crop.image, crop.view.sky, palette))
+        with _half():  # as for the relit pictures, or the critic would tell them apart by the rounding
+            states = textures(_under_plain_sky(crop.image, crop.view.sky, palette))
         return [state.half() for state in states], crop.view.regions, palette
 
     def stacked(chosen: Sequence[tuple[int, bool, int]]) -> tuple[list[Tensor], Tensor, Palette]:
@@ -150,9 +156,10 @@ def train_relighter(
             ]
         )
 
-        light = network(view, palette)
+        with _half():
+            light = each(Tensor.float, network(view, palette))
         image = relit(view, lights, light, palette)
-        with torch.nn.utils.parametrize.cached():
+        with _half(), torch.nn.utils.parametrize.cached():
             fake_scores = critic(textures(image), view.regions, _colours(palette))
             real_scores = critic(real_textures, real_regions, _colours(palette))
         hinges = [(1 + scores).relu().mean() for scores in fake_scores]
