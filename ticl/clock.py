@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from ticl.errors import TiclError
 
+YEARS = range(1800, 2200)  # others are placeholders, such as 0001 and 9999
+
 _CLOCK = re.compile(
     r"(?P<hour>\d{1,2})(?:\s*[:.h]?\s*(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?)?"
     r"\s*(?:h|(?P<half>[ap])\.?\s?m\.?)?"

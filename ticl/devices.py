@@ -1,22 +1,19 @@
 """Choosing a device."""
 
-import functools
-import logging
 import os
 import warnings
 
 import torch
 
-from ticl.errors import TiclError
+from ticl.errors import TiclError, note_once
 
 _FIRST_PROCESS = os.getpid()
 
 
 def pick_device(name: str | torch.device | None = None) -> torch.device:
     """The named device, or else CUDA, MPS or the CPU, whichever is first to work."""
-    if (
-        os.getpid() != _FIRST_PROCESS
-    ):  # OpenMP's threads do not survive a fork, and PyTorch would wait for them
+    # OpenMP's threads do not survive a fork, and PyTorch would wait for them.
+    if os.getpid() != _FIRST_PROCESS:
         torch.set_num_threads(1)
     found = name or torch.accelerator.current_accelerator(check_available=True) or "cpu"
     try:
@@ -30,11 +27,6 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
             raise TiclError(
                 f"device '{name}' is not available here ({cause}); try cpu, cuda or mps"
             ) from error
-        _note_once(f"note: using the CPU, since {found} does not work here ({cause})")
+        note_once(f"using the CPU, since {found} does not work here ({cause})")
         return torch.device("cpu")
     return probe.device
-
-
-@functools.cache
-def _note_once(line: str) -> None:
-    logging.getLogger(__name__).warning("%s", line)

@@ -1,6 +1,8 @@
-"""The error that users see."""
+"""The errors and notes that users see."""
 
+import functools
 import importlib.util
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +17,11 @@ def require(extra: str, *modules: str) -> None:
     for module in modules:
         if importlib.util.find_spec(module) is None:
             raise TiclError(f'this needs {module}: run pip install ".[{extra}]" in the ticl checkout')
+
+
+@functools.cache
+def note_once(text: str) -> None:
+    logging.getLogger("ticl").warning("note: %s", text)
 
 
 def describe(error: TiclError | OSError) -> str:

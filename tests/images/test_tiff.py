@@ -157,6 +157,17 @@ def test_floats_that_could_be_either_get_a_note(tmp_path, caplog):
     assert "no colour profile, and are read as sRGB" in caplog.text
 
 
+def test_floats_far_below_the_white_that_is_taken_get_a_note(tmp_path, caplog):
+    saved(tmp_path, SCENE.astype(np.float32))
+    assert not caplog.text
+    saved(tmp_path, SCENE * np.float32(16))
+    assert "do not say which value is white, and 65,535 is taken" in caplog.text
+
+
+def test_24_bit_integers(tmp_path):
+    assert gap(saved(tmp_path, SCENE * np.uint32(0x010101), bitspersample=24).pixels, SCENE) == 0
+
+
 @pytest.mark.parametrize(
     ("samples", "options", "message"),
     [

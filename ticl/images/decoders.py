@@ -3,9 +3,11 @@
 No codec here keeps threads between calls, as libvips does, so all of them work in forked processes.
 """
 
+import io
 import os
 import struct
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, BinaryIO
 
@@ -27,7 +29,7 @@ from PIL import (
 from ticl.images.colour import coded_profile, gamma_profile
 from ticl.images.exif import Exif
 from ticl.images.photo import Metadata
-from ticl.images.stored import OpenedFile, StoredPixels, pillow_pixels
+from ticl.images.stored import OpenedFile, StoredPixels, pillow_pixels, rescale
 from ticl.images.xmp import PNG_TEXT_NAMES, iptc_credits
 
 # Named directly, because `Image.open` stops at fewer pixels than phones take, and than ticl's own limit.
@@ -37,7 +39,6 @@ _PILLOW_FILES: dict[str, Callable[[BinaryIO], Image.Image]] = {
     "GIF": GifImagePlugin.GifImageFile,
     "JPEG": JpegImagePlugin.JpegImageFile,
     "JPEG2000": Jpeg2KImagePlugin.Jpeg2KImageFile,
-    "PNG": PngImagePlugin.PngImageFile,
     "PPM": PpmImagePlugin.PpmImageFile,
     "WebP": WebPImagePlugin.WebPImageFile,
 }
@@ -46,9 +47,7 @@ _IPTC_RESOURCE = 0x0404  # among Photoshop's resources in a JPEG
 
 def open_with_pillow(file: BinaryIO, kind: str, longest_side: int | None) -> OpenedFile:
     """A JPEG is decoded at a reduced size if no more than `longest_side` is needed."""
-    image = _PILLOW_FILES[kind](file)
-    if kind == "PNG":
-        image.info.update(_png_extras(file))
+    image = _png_header(file) if kind == "PNG" else _PILLOW_FILES[kind](file)
 
     def decode() -> StoredPixels:
         if kind == "PNG":
@@ -70,15 +69,19 @@ def open_heif(file: BinaryIO) -> OpenedFile:
 
     def decode() -> StoredPixels:
         _check_heif_boxes(file)
+        samples = np.array(heif)
+        if heif.premultiplied_alpha:
+            colour, alpha = samples[..., :-1], samples[..., -1:]
+            samples = np.dstack([rescale(colour, np.maximum(alpha, 1), samples.dtype.type), alpha])
         # libheif has already turned the picture, whatever its EXIF says.
-        return StoredPixels(samples=np.array(heif), profile=_heif_profile(heif.info), orientation=1)
+        return StoredPixels(samples=samples, profile=_heif_profile(heif.info), orientation=1)
 
     return OpenedFile(width=heif.size[0], height=heif.size[1], metadata=metadata_of(heif.info), decode=decode)
 
 
 def metadata_of(info: dict[Any, Any]) -> Metadata:
     """From the `info` of a Pillow or pillow-heif image."""
-    exif, xmp = info.get("exif") or b"", info.get("xmp") or b""
+    exif, xmp = (info.get(name) or _raw_profile(info, name) for name in ("exif", "xmp"))
     credits = iptc_credits(info.get("photoshop", {}).get(_IPTC_RESOURCE, b""))
     credits |= {name: [info[key]] for key, name in PNG_TEXT_NAMES.items() if key in info}
     dots_per_inch = float(info["dpi"][0]) if "dpi" in info else Exif.parse(exif).dots_per_inch
@@ -95,19 +98,31 @@ def _contents(file: BinaryIO) -> bytes:
     return file.read()
 
 
-def _png_extras(file: BinaryIO) -> dict[str, bytes]:
-    """What Pillow's header lacks: colour codes, and EXIF that follows the pixels, as ImageMagick puts it.
+def _raw_profile(info: dict[Any, Any], name: str) -> bytes:
+    """GIMP, darktable and ImageMagick 6 put metadata in a PNG as text: its name and length, then hex."""
+    with suppress(ValueError):
+        return bytes.fromhex("".join(info.get(f"Raw profile type {name}", "").split()[2:]))
+    return b""
+
+
+def _png_header(file: BinaryIO) -> Image.Image:
+    """The picture without its pixels. Pillow stops reading at those, and metadata may follow them.
 
     Following the chunks to the last also catches an animation that is cut off after its first frame.
     """
-    extras, position, name = {}, 8, b""
+    header, extras, name = io.BytesIO(), {}, b""
+    header.write(file.read(8))
     while name != b"IEND":
-        file.seek(position)
         size, name = struct.unpack(">I4s", file.read(8))
-        if key := {b"cICP": "codes", b"eXIf": "exif"}.get(name):
-            extras[key] = file.read(size)
-        position += size + 12
-    return extras
+        end = file.tell() + size + 4
+        if name == b"cICP":
+            extras["codes"] = file.read(size)
+        elif name not in (b"IDAT", b"fdAT", b"fcTL", b"acTL", b"IEND"):
+            PngImagePlugin.putchunk(header, name, file.read(size))
+        file.seek(end)
+    image = PngImagePlugin.PngImageFile(io.BytesIO(header.getvalue() + b"\0\0\0\0IDAT"))
+    image.info.update(extras)
+    return image
 
 
 def _png_pixels(data: bytes, info: dict[Any, Any]) -> StoredPixels:
@@ -127,7 +142,7 @@ def _avif_pixels(file: BinaryIO, image: Image.Image) -> StoredPixels:
     if info["bit_depth"] == 8:
         return replace(pillow_pixels(image), profile=_heif_profile(info))
     samples = imagecodecs.avif_decode(_contents(file), index=0)
-    samples = (samples * np.float32(65535 / (2 ** info["bit_depth"] - 1))).round().astype(np.uint16)
+    samples = rescale(samples, 2 ** info["bit_depth"] - 1, np.uint16)
     return StoredPixels(samples=samples, profile=_heif_profile(info))
 
 

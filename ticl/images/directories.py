@@ -14,6 +14,8 @@ _COMPRESSION, _THUMBNAIL_START, _THUMBNAIL_LENGTH = 259, 513, 514
 
 # For each tag type, one value's layout in `struct` notation.
 _LAYOUTS = {1: "B", 2: "B", 3: "H", 4: "I", 5: "II", 7: "B", 8: "h", 9: "i", 10: "ii", 12: "d", 13: "I"}
+_LAYOUTS |= {16: "Q", 18: "Q"}  # BigTIFF's pointers
+_OFFSET_AND_COUNT = {42: ("I", "H"), 43: ("Q", "Q")}  # by magic number: TIFF and BigTIFF
 
 
 @dataclass(frozen=True)
@@ -38,18 +40,19 @@ def read_directory(tiff: bytes | mmap.mmap, wanted: set[int], pointer: Entry | N
     """The first directory, or the one that `pointer` leads to. A damaged one is read as far as it goes."""
     order, entries = "<" if tiff[:2] == b"II" else ">", {}
     try:
-        magic, first = struct.unpack_from(order + "HI", tiff, 2)
-        start = int(pointer.numbers[0]) if pointer else first
-        for index in range(struct.unpack_from(order + "H", tiff, start)[0] if magic == 42 else 0):
-            position = start + 2 + 12 * index
-            tag, type, count, offset = struct.unpack_from(order + "HHII", tiff, position)
+        word, counter = _OFFSET_AND_COUNT[struct.unpack_from(order + "H", tiff, 2)[0]]
+        width, entry = struct.calcsize(word), struct.Struct(order + "HH" + 2 * word)
+        start = int(pointer.numbers[0]) if pointer else struct.unpack_from(order + word, tiff, width)[0]
+        for index in range(struct.unpack_from(order + counter, tiff, start)[0]):
+            position = start + struct.calcsize(counter) + entry.size * index
+            tag, type, count, offset = entry.unpack_from(tiff, position)
             if tag in wanted and type in _LAYOUTS:
                 size = count * struct.calcsize(_LAYOUTS[type])
-                offset = offset if size > 4 else position + 8
+                offset = offset if size > width else position + entry.size - width
                 if size <= min(len(tiff) - offset, 16384):  # all of a JPEG's EXIF must fit in 64 kB
                     numbers = np.frombuffer(tiff[offset : offset + size], order + _LAYOUTS[type][0])
                     entries[tag] = Entry.of(type, *numbers.tolist())
-    except (struct.error, IndexError):
+    except (struct.error, LookupError, OverflowError):
         pass
     return entries
 

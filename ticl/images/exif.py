@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from PIL.ExifTags import GPS, IFD, Base
 
 from ticl import __version__
+from ticl.clock import YEARS
 from ticl.images.colour import ADOBE_RGB, gamma_profile
 from ticl.images.directories import (
     ASCII,
@@ -156,7 +157,7 @@ def _text(directory: Directory, tag: int) -> str:
 def _moment(text: str) -> dt.datetime | None:
     with suppress(ValueError, OverflowError):
         year, month, day, hour, minute, second = map(int, re.findall(r"\d+", text)[:6])
-        return dt.datetime(year, month, day, hour, minute, second)
+        return dt.datetime(year, month, day, hour, minute, second) if year in YEARS else None
     return None
 
 

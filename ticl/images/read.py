@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import struct
 import warnings
 from collections.abc import Iterator
@@ -83,4 +84,6 @@ def _opened(
             raise TiclError(
                 f"{path} is beyond the limits of the {kind} decoder; export it as JPEG"
             ) from error
+        if re.search("cannot handle|not supported|unsupported", str(error), re.IGNORECASE):
+            raise TiclError(f"{path} is a kind of {kind} that ticl cannot read; export it again") from error
         raise TiclError(f"{path} is a truncated or damaged {kind} file") from error

@@ -62,6 +62,15 @@ def _upright(samples: NDArray, orientation: int) -> NDArray:
     return np.atleast_3d(samples)
 
 
+def rescale(samples: NDArray, white: float | NDArray, dtype: type[np.unsignedinteger]) -> NDArray:
+    """So that `white` becomes the largest value of `dtype`."""
+    top = np.iinfo(dtype).max
+    if samples.dtype == dtype and np.all(white == top):
+        return samples
+    scaled = np.nan_to_num(samples.astype(np.float32), posinf=2.0**32) * np.float32(top / white)
+    return scaled.clip(0, top).round().astype(dtype)
+
+
 def pillow_pixels(image: Image.Image) -> StoredPixels:
     profile = image.info.get("icc_profile") or b""
     if image.mode.startswith("I"):

@@ -2,7 +2,6 @@
 
 import functools
 import io
-import logging
 import mmap
 from dataclasses import replace
 from pathlib import Path
@@ -14,12 +13,12 @@ import tifffile
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from ticl.errors import TiclError
+from ticl.errors import TiclError, note_once
 from ticl.images.colour import ColourModel, light_to_srgb, roll_off
 from ticl.images.exif import Exif
 from ticl.images.formats import CAMERA_RAW_ADVICE
 from ticl.images.photo import Metadata
-from ticl.images.stored import OpenedFile, StoredPixels
+from ticl.images.stored import OpenedFile, StoredPixels, rescale
 from ticl.images.xmp import iptc_credits
 
 _MODELS: dict[int, tuple[ColourModel, int]] = {  # with the number of colour samples in a pixel
@@ -98,15 +97,15 @@ def _samples(page: tifffile.TiffPage, path: Path, tagged: bool) -> NDArray:
     colour = stored[..., :colours]
     if page.colormap is not None and page.photometric == PHOTOMETRIC.PALETTE:
         white: float = 65535 if page.colormap.max() > 255 else 255  # against the standard, some hold 8 bits
-        colour = _rescale(page.colormap.T, white, dtype)[colour[..., 0].astype(np.uint16)]
+        colour = rescale(page.colormap.T, white, dtype)[colour[..., 0].astype(np.uint16)]
     elif page.photometric == PHOTOMETRIC.CIELAB:  # a and b are signed, and Little CMS wants them offset
         lab = np.dstack([colour[..., 0], colour[..., 1:] ^ dtype(1 << page.bitspersample - 1)])
-        colour = lab if dtype == np.uint8 else _rescale(lab, np.array([65535, 65280, 65280]), dtype)
+        colour = lab if dtype == np.uint8 else rescale(lab, np.array([65535, 65280, 65280]), dtype)
     else:
         white = _white_level(colour, page.bitspersample, path)
         if stored.dtype.kind == "f" and white == 1 and not tagged:
             colour = _encoded_floats(colour, path)
-        colour = _rescale(colour, white, dtype)
+        colour = rescale(colour, white, dtype)
     if page.photometric == PHOTOMETRIC.MINISWHITE:
         colour = ~colour
 
@@ -115,24 +114,16 @@ def _samples(page: tifffile.TiffPage, path: Path, tagged: bool) -> NDArray:
     for channel, extra in enumerate(extras, colours):
         if extra != EXTRASAMPLE.UNSPECIFIED:
             alpha = stored[..., channel : channel + 1]
-            alpha = _rescale(alpha, _white_level(alpha, page.bitspersample, path), dtype)
+            alpha = rescale(alpha, _white_level(alpha, page.bitspersample, path), dtype)
             if extra == EXTRASAMPLE.ASSOCALPHA:  # premultiplied
-                colour = _rescale(colour, np.maximum(alpha, 1), dtype)
+                colour = rescale(colour, np.maximum(alpha, 1), dtype)
             return np.dstack([colour, alpha])
     return colour
 
 
-def _rescale(samples: NDArray, white: float | NDArray, dtype: type[np.unsignedinteger]) -> NDArray:
-    top = np.iinfo(dtype).max
-    if samples.dtype == dtype and np.all(white == top):
-        return samples
-    scaled = np.nan_to_num(samples.astype(np.float32), posinf=2.0**32) * np.float32(top / white)
-    return scaled.clip(0, top).round().astype(dtype)
-
-
 def _white_level(samples: NDArray, bits: int, path: Path) -> float:
     """Floats, signed and 32-bit integers do not say which value is white, so their range must."""
-    if samples.dtype.kind in "bu" and bits <= 16:
+    if samples.dtype.kind in "bu" and bits < 32:
         return 2**bits - 1
     probe = _probe(samples)
     low, middle, high = np.quantile(probe, [0.001, 0.5, 0.999])
@@ -144,6 +135,11 @@ def _white_level(samples: NDArray, bits: int, path: Path) -> float:
     if not white or low < -0.25 * min(white, max(1, high)):
         raise TiclError(
             f"{path} holds values from {low:.3g} to {high:.3g}; scale them to 0..1 and save it again"
+        )
+    if white > 1 and high < white / 2:  # such as percentages, or a camera's 12 bits
+        note_once(
+            f"TIFFs in {path.parent.absolute()} do not say which value is white, and {white:,} is "
+            "taken; if they look dark, scale them to 0..1 and save them again"
         )
     return white
 
@@ -159,7 +155,10 @@ def _encoded_floats(samples: NDArray, path: Path) -> NDArray:
     if not is_hdr and from_eight_bits(probe):
         return samples
     if not is_hdr and not from_eight_bits(light_to_srgb(probe)):
-        _note_guess(path.parent)
+        note_once(
+            f"floating-point TIFFs in {path.parent.absolute()} have no colour profile, and are read as "
+            "sRGB; if they hold linear light they will look dark, so export them with a profile"
+        )
         return samples
     light = np.nan_to_num(samples.astype(np.float32)).clip(0, 100)
     return light_to_srgb(roll_off(light) if is_hdr else light)
@@ -169,12 +168,3 @@ def _probe(samples: NDArray) -> NDArray:
     """An even spread of at most about 65,000 pixels."""
     rows, columns = (1 + side // 256 for side in samples.shape[:2])
     return np.nan_to_num(samples[::rows, ::columns].astype(np.float64), posinf=0, neginf=0)
-
-
-@functools.cache
-def _note_guess(folder: Path) -> None:
-    logging.getLogger(__name__).warning(
-        "note: floating-point TIFFs in %s have no colour profile, and are read as sRGB; "
-        "if they hold linear light they will look dark, so export them with a profile",
-        folder.absolute(),
-    )

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ticl.clock import format_clock, parse_clock
+from ticl.clock import YEARS, format_clock, parse_clock
 from ticl.errors import TiclError
 
 MONTHS = (
@@ -129,6 +129,8 @@ def parse_moment(text: str, day_first: bool | None = None) -> Moment:
     year = int(match["year"])
     if len(match["year"]) == 2:
         year += 2000 if year < 69 else 1900
+    if year not in YEARS:
+        raise TiclError(f"{text!r} is not between the years {YEARS[0]} and {YEARS[-1]}")
     try:
         date = dt.date(year, parse_month(month), int(day))
     except (ValueError, TiclError):

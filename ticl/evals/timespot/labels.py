@@ -70,8 +70,6 @@ def write_labels(
     for sample in dataset.samples:
         if not (sample.date and sample.place):
             problems.append(f"{sample.file} has no {'coordinates' if sample.date else 'date'}")
-        elif not 1800 < sample.date.year < 2200:
-            problems.append(f"{sample.file} has the impossible date {sample.date}")
         else:
             truth = as_text(derive(sample.hours, sample.date, sample.place, sample.utc_offset))
             name = image_name(sample.file, output)
