@@ -5,11 +5,15 @@ Its studies are in `user_study/test_stored.py`.
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from PIL import Image
+from PIL.ExifTags import IFD, Base
 
 from ticl.catalogue.hub import CLIP_FILES, VIT_B, VIT_L
 from ticl.estimation.head_file import load_head, save_estimator
@@ -86,3 +90,39 @@ def test_a_job_resumes_without_making_anything_again(then, cli, tiny_models, mon
     assert json.loads(done.out)["made"] == 0, done.err
     after = json.loads(Path("results/manifest.json").read_text())
     assert before.keys() <= after.keys() and before["images"].keys() == after["images"].keys()
+
+
+def test_a_vector_of_a_picture_that_was_misread_is_computed_again(then, tiny_models, monkeypatch):
+    exif = Image.Exif()
+    exif[IFD.Exif] = {Base.ColorSpace: 2}  # Adobe RGB
+    files = [Path(name) for name in ("plain.jpg", "adobe.jpg", "any.tif")]
+    for file in files:
+        Image.open("photos/0.png").save(file, exif=exif.tobytes() if file.stem == "adobe" else b"")
+    monkeypatch.setattr("ticl.features.cache.cache_dir", lambda: Path("home"))
+    with closing(sqlite3.connect(next(Path("home/features").glob("*.sqlite")))) as database, database:
+        for file in files:
+            database.execute(
+                "INSERT INTO features VALUES (?, ?)", (bytes.fromhex(file_sha256(file)), bytes(3072))
+            )
+    for expected in (2, 0):
+        embedded = []
+        found = cached_features(files, on_progress=lambda done, total: embedded.append(done))  # noqa: B023
+        assert len(embedded) == expected and found.vectors.any(axis=1).tolist() == [False, True, True]
+
+
+def test_an_update_takes_none_of_an_old_indexs_vectors_on_trust(then, cli, tiny_models):
+    cli("index", "photos", "-o", "new")
+    with np.load("new") as new:
+        arrays = dict(new)
+    arrays["record"] = np.frombuffer(
+        arrays["record"].tobytes().replace(b'"version": 2', b'"version": 1'), "u1"
+    )
+    np.savez("old.npz", **arrays)
+    assert "0 changed" in cli("index", "photos", "-o", "new").out
+    assert "3 changed" in cli("index", "photos", "-o", "old.npz").out
+
+
+def test_old_fid_statistics_get_a_note_beside_new_ones(then, cli):
+    np.savez("new.npz", **{**np.load("b.npz"), "version": 2})
+    assert "colour profiles" not in cli("fid", "a.npz", "b.npz").err
+    assert "a.npz was measured without orientation tags" in cli("fid", "new.npz", "a.npz").err

@@ -207,7 +207,7 @@ def test_saved_statistics_give_the_same_scores_and_refuse_a_mismatch(sets, tmp_p
         ({"mu": np.full(3, np.nan), "sigma": np.eye(3)}, "not finite"),
         ({"mu": np.zeros(3), "sigma": -np.eye(3)}, "not a covariance"),
         ({"mu": np.array([print]), "sigma": np.eye(1)}, "mu and sigma"),
-        ({"version": 2}, "update ticl"),
+        ({"version": 3}, "update ticl"),
         ({"mu": np.zeros(4), "sigma": np.eye(4)}, "4 features against 3"),
     ],
 )

@@ -175,9 +175,9 @@ def test_bad_requests_lose_nothing(library, cli, arguments, cause):
 def test_a_newer_index_is_refused(library, cli, monkeypatch):
     index = load_index(Path("index"))
     with monkeypatch.context() as patch:
-        patch.setattr(index_module, "VERSION", 2)
+        patch.setattr(index_module, "VERSION", 3)
         index.save(Path("newer"))
-    assert "format version 2" in cli("search", "newer", "--time", "8:00").err
+    assert "format version 3" in cli("search", "newer", "--time", "8:00").err
 
 
 def test_search_by_time_needs_no_torch(library):

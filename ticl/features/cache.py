@@ -7,6 +7,7 @@ something is missing.
 
 import hashlib
 import sqlite3
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -52,8 +53,8 @@ def cached_features(
                 digests[position] = cache.digest(file)
             except OSError as error:
                 problems[position] = f"{file}: {error.strerror}"
+        missing = list({one: at for at, one in digests.items() if not cache.has(one, files[at])}.values())
         cache.commit()
-        missing = list({digest: at for at, digest in digests.items() if not cache.has(digest)}.values())
         reasons: dict[bytes, str] = {}
         if missing:
             from ticl.backbones.named import load_backbone
@@ -85,10 +86,27 @@ def file_stamp(file: Path | str) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
+def _is_plain_srgb(picture: Path) -> bool:
+    """A JPEG or PNG that leaves a reader no choice about its colours or which way is up."""
+    from PIL import Image
+
+    from ticl.images.exif import Exif
+    from ticl.images.read import read_header
+
+    try:
+        exif = Exif.parse(read_header(picture).metadata.exif)
+        with warnings.catch_warnings(action="ignore"), Image.open(picture, formats=("JPEG", "PNG")) as image:
+            odd_png = image.format == "PNG" and (exif.orientation != 1 or "chromaticity" in image.info)
+            return not (odd_png or image.mode == "CMYK" or exif.colour_profile())
+    except (TiclError, OSError, Image.DecompressionBombError):
+        return False
+
+
 class FeatureCache:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         self._new_files: list[tuple[bytes, str, bytes]] = []
+        self._newly_valid: list[tuple[bytes]] = []
 
     def digest(self, file: Path) -> bytes:
         """The file's SHA-256. It is read again only if its size or times have changed."""
@@ -100,12 +118,20 @@ class FeatureCache:
         self._new_files.append((name, stamp, digest))  # written at `commit`, so hashing holds no lock
         return digest
 
-    def has(self, digest: bytes) -> bool:
-        return bool(self._database.execute("SELECT 1 FROM features WHERE digest = ?", (digest,)).fetchone())
+    def has(self, digest: bytes, picture: Path | None = None) -> bool:
+        """For a `picture`, a vector stored by ticl 0.1.0 counts only if it was read then as it is now."""
+        query = "SELECT digest IN valid FROM features WHERE digest = ?"
+        found = self._database.execute(query, (digest,)).fetchone()
+        if found and picture and not found[0]:
+            if not _is_plain_srgb(picture):
+                return False
+            self._newly_valid.append((digest,))
+        return bool(found)
 
     def put(self, digest: bytes, vector: NDArray) -> None:
         packed = vector.astype("<f4").tobytes()
         self._database.execute("REPLACE INTO features VALUES (?, ?)", (digest, packed))
+        self._newly_valid.append((digest,))
 
     def get(self, digests: Sequence[bytes]) -> NDArray[np.float32]:
         query = "SELECT vector FROM features WHERE digest = ?"
@@ -114,7 +140,8 @@ class FeatureCache:
 
     def commit(self) -> None:
         self._database.executemany("REPLACE INTO files VALUES (?, ?, ?)", self._new_files)
-        self._new_files.clear()
+        self._database.executemany("REPLACE INTO valid VALUES (?)", self._newly_valid)
+        self._new_files, self._newly_valid = [], []
         self._database.commit()
 
 
@@ -135,6 +162,7 @@ def open_cache(backbone: str = VIT_L, preprocessing: str = "clip") -> Iterator[F
                     PRAGMA user_version = {VERSION};
                     PRAGMA journal_mode = WAL;
                 """)
+            database.execute("CREATE TABLE IF NOT EXISTS valid (digest BLOB PRIMARY KEY) WITHOUT ROWID")
             database.execute("PRAGMA synchronous = NORMAL")
             cache = FeatureCache(database)
             yield cache

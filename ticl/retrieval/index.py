@@ -17,7 +17,7 @@ from ticl.files import OverwriteRule, atomic_path, check_version, file_sha256
 if TYPE_CHECKING:
     from ticl.estimation.head import Head
 
-VERSION = 1
+VERSION = 2
 _ARRAYS = ("content", "time", "hours")
 _NARROW = 64  # neighbours in so few dimensions are too close for half precision to rank
 
@@ -53,7 +53,9 @@ def load_index(path: Path) -> Index:
     try:
         with np.load(path) as arrays:
             record = json.loads(arrays["record"].tobytes())
-            check_version(record.pop("version"), VERSION, path)
+            check_version(version := record.pop("version"), VERSION, path)
+            if version == 1:  # some pictures were misread then, so an update asks the feature cache again
+                record["stamps"] = ["unknown"] * len(record["files"])
             return Index(vectors={space: arrays[space] for space in _ARRAYS}, **record)
     except (EOFError, IsADirectoryError, LookupError, TypeError, ValueError, zipfile.BadZipFile) as error:
         raise TiclError(f"{path} is not a whole index from `ticl index`") from error

@@ -72,6 +72,11 @@ def compare(
     check_comparable(one, other, str(first), str(second))
     provenance = one.provenance if one.provenance.weights_sha256 else other.provenance
     notes = cautions(provenance, len(one.mean), [one.count, other.count])
+    if (one.version < 2) != (other.version < 2):
+        notes.append(
+            f"{first if one.version < 2 else second} was measured without orientation tags and colour "
+            "profiles; if its pictures have any, save its statistics again."
+        )
     fid, kid = frechet_distance(one, other), kernel_distance(one, other)
     return Comparison(fid=fid, kid=kid, provenance=provenance, sets=sets, notes=notes)
 

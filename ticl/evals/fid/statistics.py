@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ticl.errors import TiclError
 from ticl.files import atomic_path, check_version
 
-VERSION = 1
+VERSION = 2  # version 1 measured pictures without their orientation and colour profile
 KID_SAMPLE = 5000  # pictures whose features are kept, since KID cannot be computed from sums
 MAX_FILE_BYTES = 2**31  # unpacked; 8192 features take 0.7 GB
 
@@ -51,6 +51,7 @@ class Statistics:
     covariance: NDArray[np.float64]  # [D, D]
     count: int | None = None  # pytorch-fid's files have neither of these
     sample: NDArray[np.float32] | None = None  # [n, D]
+    version: int = VERSION  # of its file; 0 for pytorch-fid's
 
 
 class Accumulator:
@@ -108,7 +109,7 @@ def is_statistics_file(path: Path) -> bool:
 
 def save_statistics(statistics: Statistics, path: Path, *, force: bool = False) -> None:
     """pytorch-fid can read the file too."""
-    entries = {"version": VERSION, "mu": statistics.mean, "sigma": statistics.covariance}
+    entries = {"version": statistics.version or 1, "mu": statistics.mean, "sigma": statistics.covariance}
     entries |= asdict(statistics.provenance) | {"count": statistics.count, "sample": statistics.sample}
     with atomic_path(path, force=force) as temporary, temporary.open("wb") as file:
         np.savez(file, **{name: value for name, value in entries.items() if value is not None})  # type: ignore[arg-type]
@@ -136,4 +137,6 @@ def load_statistics(path: Path) -> Statistics:
         raise TiclError(f"{path} holds values that are not finite")
     if (covariance.diagonal() < 0).any() or abs(covariance - covariance.T).max() > 1e-4 * covariance.max():
         raise TiclError(f"{path}: sigma is not a covariance matrix")
-    return Statistics(provenance=provenance, mean=mean, covariance=covariance, count=count, sample=sample)
+    return Statistics(
+        provenance=provenance, mean=mean, covariance=covariance, count=count, sample=sample, version=version
+    )

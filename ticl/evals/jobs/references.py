@@ -13,7 +13,7 @@ from ticl.evals import judge
 from ticl.evals.fid.compare import FidSettings, save
 from ticl.evals.fid.extractors import provenance_of
 from ticl.evals.fid.pictures import OnProgress, open_pictures
-from ticl.evals.fid.statistics import Statistics, is_statistics_file, load_statistics
+from ticl.evals.fid.statistics import VERSION, Statistics, is_statistics_file, load_statistics
 from ticl.evals.jobs.file import Job
 from ticl.evals.jobs.layout import Cell, Results
 from ticl.evals.jobs.names import named_pictures
@@ -58,7 +58,9 @@ class References:
         settings = FidSettings(
             features=scores.features, resize=scores.resize, weights=scores.weights, device=str(self._device)
         )
-        key = short_hash([asdict(provenance_of(scores.features, scores.resize, scores.weights)), stamp])
+        key = short_hash(
+            [VERSION, asdict(provenance_of(scores.features, scores.resize, scores.weights)), stamp]
+        )
         saved = self._results.made_once(
             f"reference-{key}.npz", lambda to: save(path, to, settings, self._on_progress)
         )
