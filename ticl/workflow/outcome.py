@@ -20,6 +20,7 @@ class Outcome:
     light_after: Light | None = None
     light: Light | None = None  # what the target stood for
     assumption: str | None = None
+    scene_kept: float | None = None
     facts: dict[str, str | float] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()
     error: str | None = None
@@ -35,6 +36,7 @@ class Outcome:
             "after": None if self.hours_after is None else format_clock(self.hours_after),
             "sun_elevation": self.light and round(self.light.elevation, 1),
             "assumption": self.assumption,
+            "scene_kept": self.scene_kept and round(self.scene_kept, 2),
             "facts": self.facts,
             "remarks": list(self.remarks),
             "error": self.error,

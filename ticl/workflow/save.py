@@ -9,6 +9,7 @@ import torch
 from ticl.backbones.named import PREVIEW_SIDE
 from ticl.editing.editor import Edit, Editor, Request
 from ticl.editing.output import deliver, to_pixels
+from ticl.editing.scene_kept import remark_on_loss, scene_kept
 from ticl.estimation.estimate import Estimate
 from ticl.images.formats import written_format
 from ticl.images.label import labelled
@@ -43,14 +44,16 @@ def save_edit(
     saved = pool.submit(_save, item, edit, labelled(result, options.label), editor, plan)
 
     pictures = [torch.from_numpy(result.preview(PREVIEW_SIDE))]
+    source = torch.from_numpy(item.photo.preview(PREVIEW_SIDE)) if item.photo else edit.source
+    kept = scene_kept(source, pictures[0])
     if edit.hours_before is None:
-        pictures.append(torch.from_numpy(item.photo.preview(PREVIEW_SIDE)) if item.photo else edit.source)
+        pictures.append(source)
     with torch.no_grad():
         after, *before = map(Estimate.of, guide.head.probabilities(guide.features(pictures)).cpu())
     hours_before = before[0].hours if edit.hours_before is None else edit.hours_before
     light_before = edit.light_before or (before[0].light if before else Light.at(hours_before))
 
-    remarks = []
+    remarks = [remark_on_loss(kept)]
     if options.strength == 1 and item.mask is None:
         remarks.append(remark_on_miss(item.light, after.light, light_before))
     if result.alpha is not None and written_format(task.output) == "JPEG":
@@ -67,6 +70,7 @@ def save_edit(
         light_after=after.light,
         light=item.light,
         assumption=item.assumption,
+        scene_kept=kept,
         facts=edit.facts,
         remarks=tuple(filter(None, remarks)),
     )
