@@ -4,6 +4,8 @@ import pytest
 
 from ticl.errors import TiclError
 from ticl.images.find import find_images
+from ticl.scenes.data import read_videos
+from ticl.user_study.merge import merge
 
 
 def touch(folder, *names):
@@ -59,3 +61,19 @@ def test_what_cannot_be_read_is_named(tmp_path, monkeypatch, caplog):
         "unmounted: a broken link",
     ):
         assert words in caplog.text
+
+
+def test_videos_are_found_by_the_same_rules(tmp_path):
+    touch(tmp_path, "set/city/a.mp4", "set/city/@eaDir/a.mp4/FILM.mp4", "set/#recycle/b.mp4", "far/c.MOV")
+    (tmp_path / "set/city/more").symlink_to(tmp_path / "far")
+    assert {file.name: scene for file, scene in read_videos(tmp_path / "set").items()} == {
+        "a.mp4": "city",
+        "c.MOV": "city",
+    }
+
+
+def test_votes_in_a_bin_or_a_hidden_folder_do_not_count(tmp_path):
+    for rater, name in enumerate(["a.csv", "#recycle/b.csv", ".ipynb_checkpoints/c.csv"]):
+        touch(tmp_path, name)
+        (tmp_path / name).write_text(f"rater,stimulus,score\n{rater},x,3")
+    assert [vote.rater for vote in merge([tmp_path]).votes] == ["0"]

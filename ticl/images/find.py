@@ -1,11 +1,11 @@
-"""From the files and folders that a user names to image files."""
+"""From the files and folders that a user names to image files, or to files of another kind."""
 
 import glob
 import logging
 import os
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,26 +13,27 @@ from ticl.errors import TiclError
 from ticl.images.formats import READ, refusal_by_name
 
 # Hidden names, and the bins, snapshots and thumbnail stores of NAS boxes, systems and photo managers.
-_NOT_THE_USERS = re.compile(
+NOT_THE_USERS = re.compile(
     r"\..*|@(eaDir|__thumb|Recycle|Recently-Snapshot|Transcode|tmp|sharebin)|[#~](recycle|snapshots?)"
     r"|\$RECYCLE\.BIN|RECYCLER|System Volume Information|lost\+found|__MACOSX"
     r"|Network Trash Folder|.*\.lrdata",
     re.IGNORECASE,
 )
-_HIDDEN = "hidden, or the system's own"
+HIDDEN = "hidden, or the system's own"
 _NAMES_SHOWN = 10
 
 
 @dataclass
 class Listing:
-    images: list[Path] = field(default_factory=list)
+    suffixes: Collection[str]
+    files: list[Path] = field(default_factory=list)
     left_out: dict[Path, str] = field(default_factory=dict)  # what may hold pictures, and why it is unread
     ignored: dict[Path, str] = field(default_factory=dict)  # what nobody would miss
 
     def add(self, file: Path) -> None:
-        if file.suffix.lower() in READ:
-            self.images.append(file)
-        elif reason := refusal_by_name(file):
+        if file.suffix.lower() in self.suffixes:
+            self.files.append(file)
+        elif self.suffixes is READ and (reason := refusal_by_name(file)):
             self.left_out[file] = reason
         else:
             self.ignored[file] = "not an image name"
@@ -58,31 +59,35 @@ def expand_patterns(paths: Iterable[str | Path]) -> Iterator[Path]:
 
 
 def images_in(folder: Path) -> list[Path]:
+    return files_in(folder, READ, "images")
+
+
+def files_in(folder: Path, suffixes: Collection[str], kind: str) -> list[Path]:
     """Sorted. What had to be left out is named in a logged warning, one for each reason."""
-    listing = list_folder(folder)
+    listing = list_folder(folder, suffixes)
     for reason in dict.fromkeys(listing.left_out.values()):
         names = [str(path) for path, why in listing.left_out.items() if why == reason]
         more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
         logging.getLogger(__name__).warning("skipped %s%s: %s", ", ".join(names[:_NAMES_SHOWN]), more, reason)
-    if not listing.images:
-        raise TiclError(f"{folder} holds no images")
-    return listing.images
+    if not listing.files:
+        raise TiclError(f"{folder} holds no {kind}")
+    return listing.files
 
 
 def list_names(names: Iterable[str]) -> Listing:
     """For the members of an archive."""
-    listing = Listing()
+    listing = Listing(READ)
     for path in sorted(map(Path, names)):
-        if any(_NOT_THE_USERS.fullmatch(part) for part in path.parts):
-            listing.ignored[path] = _HIDDEN
+        if any(NOT_THE_USERS.fullmatch(part) for part in path.parts):
+            listing.ignored[path] = HIDDEN
         else:
             listing.add(path)
     return listing
 
 
-def list_folder(folder: Path) -> Listing:
+def list_folder(folder: Path, suffixes: Collection[str] = READ) -> Listing:
     """Each folder is entered once, under its own name rather than a link's, and no link leads upwards."""
-    listing, waiting, seen = Listing(), deque([folder]), set(folder.resolve().parents)
+    listing, waiting, seen = Listing(suffixes), deque([folder]), set(folder.resolve().parents)
     while waiting:
         parent = waiting.popleft()
         if parent.resolve() in seen:
@@ -95,8 +100,8 @@ def list_folder(folder: Path) -> Listing:
             continue
         for entry in entries:
             path = parent / entry.name
-            if _NOT_THE_USERS.fullmatch(entry.name):
-                listing.ignored[path] = _HIDDEN
+            if NOT_THE_USERS.fullmatch(entry.name):
+                listing.ignored[path] = HIDDEN
             elif entry.is_dir(follow_symlinks=False):
                 waiting.appendleft(path)
             elif entry.is_file(follow_symlinks=False) or os.path.isfile(path):  # noqa: PTH113 (never raises)
@@ -105,5 +110,5 @@ def list_folder(folder: Path) -> Listing:
                 waiting.append(path)
             elif entry.is_symlink():
                 listing.left_out[path] = "a broken link"
-    listing.images.sort()
+    listing.files.sort()
     return listing

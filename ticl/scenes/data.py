@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ticl.errors import TiclError
+from ticl.images.find import NOT_THE_USERS
 from ticl.scenes.video import SUFFIXES, find_videos
 from ticl.tables import read_table
 
@@ -10,7 +11,7 @@ from ticl.tables import read_table
 def read_videos(path: Path) -> dict[Path, str]:
     """Each video's scene, from a folder with one subfolder per scene or a table of `file` and `scene`."""
     if path.is_dir():
-        entries = [entry for entry in sorted(path.iterdir()) if not entry.name.startswith(".")]
+        entries = [entry for entry in sorted(path.iterdir()) if not NOT_THE_USERS.fullmatch(entry.name)]
         if loose := [entry for entry in entries if entry.suffix.lower() in SUFFIXES]:
             raise TiclError(f"{loose[0]} has no scene; put each video in a folder named after its scene")
         folders = [entry for entry in entries if entry.is_dir()]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ticl.backbones.named import PREVIEW_SIDE
 from ticl.errors import TiclError, require
+from ticl.images.find import files_in
 
 SUFFIXES = frozenset(
     {".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts"}
@@ -16,19 +17,11 @@ SUFFIXES = frozenset(
 
 
 def find_videos(paths: Iterable[Path]) -> list[Path]:
-    """Files as named, and folders searched to any depth without their hidden parts."""
+    """Files as named, and folders searched as they are for pictures."""
     found = []
     for path in paths:
         path.stat()
-        inside = [
-            file
-            for file in sorted(path.rglob("*"))
-            if file.suffix.lower() in SUFFIXES
-            and not any(part.startswith(".") for part in file.relative_to(path).parts)
-        ]
-        if path.is_dir() and not inside:
-            raise TiclError(f"{path} holds no videos")
-        found += inside or [path]
+        found += files_in(path, SUFFIXES, "videos") if path.is_dir() else [path]
     return found
 
 

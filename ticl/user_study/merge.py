@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ticl.errors import TiclError
+from ticl.images.find import HIDDEN, list_folder
 from ticl.user_study.store import stored_votes
 from ticl.user_study.study import (
     FORM_FILE,
@@ -110,12 +111,12 @@ def _expand(paths: Sequence[Path], notes: list[str]) -> tuple[list[Path], list[P
             path.stat()
             named.append(path)
             continue
-        inside = [
-            file for file in sorted(path.rglob("[!.]*")) if file.suffix.lower() not in _PAGES_AND_PICTURES
-        ]
-        studies = [file.parent for file in inside if file.name == FORM_FILE and is_study(file.parent)]
-        readable = [file for file in inside if file.suffix.lower() in _SUFFIXES]
-        if others := [file for file in inside if file.suffix.lower() not in _SUFFIXES and file.is_file()]:
+        listing = list_folder(path, _SUFFIXES)
+        readable = listing.files
+        studies = [file.parent for file in readable if file.name == FORM_FILE and is_study(file.parent)]
+        notes += (f"skipped {other}: {why}" for other, why in listing.left_out.items())
+        unread = (file for file, why in sorted(listing.ignored.items()) if why != HIDDEN)
+        if others := [file for file in unread if file.suffix.lower() not in _PAGES_AND_PICTURES]:
             listed = ", ".join(map(str, others[:5])) + ", …" * (len(others) > 5)
             notes.append(f"not read, as votes come in {', '.join(_SUFFIXES)} files: {listed}")
         if not readable:

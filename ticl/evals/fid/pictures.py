@@ -58,7 +58,7 @@ def _picture_set(path: Path, archive: zipfile.ZipFile | None, listing: Listing) 
     def name(file: Path) -> str:
         return (file if archive else file.relative_to(path)).as_posix()
 
-    if len(listing.images) < 2:
-        raise TiclError(f"FID needs at least 2 pictures, and {path} has {len(listing.images)}")
+    if len(listing.files) < 2:
+        raise TiclError(f"FID needs at least 2 pictures, and {path} has {len(listing.files)}")
     skipped = {name(file): reason for file, reason in (listing.ignored | listing.left_out).items()}
-    return PictureSet(path=path, archive=archive, names=sorted(map(name, listing.images)), skipped=skipped)
+    return PictureSet(path=path, archive=archive, names=sorted(map(name, listing.files)), skipped=skipped)
