@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ticl.editing.editor import Edit, Editor, OnStep, Request
@@ -91,6 +92,8 @@ class RelightEditor(Editor):
         for index, (request, photo, scene) in enumerate(zip(requests, photos, scenes, strict=True)):
             look, path = look_between(seen[index].light, request.light, self.style), history[:, index, None]
             picture, frames = scene.image.to(self.guide.device), []
+            if not request.keep_frames:  # nobody looks at the small result, which is not what gets saved
+                picture = F.adaptive_avg_pool2d(picture, [max(1, side // 8) for side in picture.shape[2:]])
             for parameters in path if request.keep_frames else path[-1:]:
                 lit = LitScene(scene, look, parameters)
                 frames.append(lit.painter((picture.shape[2], picture.shape[3]), seed)(picture, 0).clamp(0, 1))

@@ -6,7 +6,17 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ticl.generators.relight.filters import Array, length_unit, luma, ramp, snap
+from ticl.generators.relight.filters import (
+    Array,
+    brightest,
+    length_unit,
+    luma,
+    ramp,
+    resize,
+    snap,
+    tinted,
+    weighted,
+)
 from ticl.generators.relight.tones import TYPICAL_GROUND
 
 VEIL_REMOVED = 0.55
@@ -26,35 +36,39 @@ class Daylight:
         exposure = np.clip((TYPICAL_GROUND / (luma(self.colour) - self.veil + 0.02)) ** 0.85, 0.5, 1.9)
         return exposure * np.minimum(np.exp(-_FLATTEN * self.relief), 1.6)
 
-    def surface(self, ground: Array) -> Array:
-        """`ground` as the relighter sees it."""
-        return (ground - VEIL_REMOVED * self.veil).clip(0) * self.evening_gain[..., None]
+    def surface(self, ground: Array, unshadow: Array | None = None) -> Array:
+        """`ground`, of any size, as the relighter sees it."""
+        gain = tinted(self.evening_gain, np.ones(3, np.float32)) * (
+            1 if unshadow is None else np.exp(unshadow)
+        )
+        return (ground - VEIL_REMOVED * self.veil).clip(0) * resize(gain, ground.shape)
 
     def unshadow(self, ground: Array, regions: Mapping[str, Array]) -> Array:
-        """[H, W, 3]: brings sun and shadow on one street or wall towards the same brightness and colour."""
+        """[H, W, 3]: log of the gain that brings sun and shadow on one street or wall closer together."""
         # A median keeps a shadow's edge, and leaves out paint, joints and other thin marks.
-        base = cv2.medianBlur((255 * ground).astype(np.uint8), int(9 * length_unit(ground)) | 1)
+        base = cv2.medianBlur((255 * ground).astype(np.uint8), 5)
         level = np.log((base / np.float32(255) - VEIL_REMOVED * self.veil).clip(0) + 0.025)
         level -= _FLATTEN * self.relief[..., None]
         lift = np.zeros_like(level)
         for name, fade in (("street", 0.85), ("facade", 0.35)):
             share = ramp(regions[name], 0.35, 0.75)
-            if (sure := share[::3, ::3] > 0.5).any():
-                gap = np.median(level[::3, ::3][sure], axis=0) - level
-                grey = luma(gap)[..., None]
+            if (sure := share[::2, ::2] > 0.5).any():
+                gap = np.median(level[::2, ::2][sure], axis=0) - level
+                grey = luma(gap)
                 # Shadows are lit by the blue sky alone. Any other difference of colour is the surface's own.
-                blueness = (gap[..., :1] - gap[..., 2:]).clip(0, 0.6) * ramp(grey, 0.1, 0.5)
-                lift += fade * share[..., None] * (grey.clip(-0.6, 1.1) + blueness * _AGAINST_BLUE)
-        return np.exp(lift)
+                blueness = (gap[..., 0] - gap[..., 2]).clip(0, 0.6) * ramp(grey, 0.1, 0.5)
+                lift += weighted(
+                    grey.clip(-0.6, 1.1)[..., None] + tinted(blueness, _AGAINST_BLUE), fade * share
+                )
+        return lift
 
 
 def neutral_balance(ground: Array, regions: Mapping[str, Array], sky: Array) -> Array:
     """The gain [3] that makes greyish walls and roads grey. A cool cast would turn lamplight olive."""
-    pixels = ground[::4, ::4] + 0.01
-    greyish = ramp(np.ptp(pixels, axis=2) / pixels.max(axis=2), 0.35, 0.15) * ramp(
-        pixels.max(axis=2), 0.98, 0.9
-    )
-    weights = ((regions["facade"] + regions["street"]) * (1 - sky))[::4, ::4] * greyish
+    pixels = ground[::2, ::2] + 0.01
+    peak = brightest(pixels)
+    greyish = ramp(1 + brightest(-pixels) / peak, 0.35, 0.15) * ramp(peak, 0.98, 0.9)
+    weights = ((regions["facade"] + regions["street"]) * (1 - sky))[::2, ::2] * greyish
     cast = np.einsum("hwc,hw->c", pixels, weights) + 0.002 * weights.size
     return (luma(cast) / cast).clip(0.85, 1.15)
 

@@ -20,9 +20,24 @@ def luma(image: Array) -> Array:
     return image @ np.array(LUMA, dtype=np.float32)
 
 
+def brightest(image: Array) -> Array:
+    """Each pixel's largest channel. NumPy's own `max` is ten times slower along so short an axis."""
+    return np.maximum(np.maximum(image[..., 0], image[..., 1]), image[..., 2])
+
+
+def tinted(values: Array, colour: Array) -> Array:
+    """[H, W] times [3], much faster than by broadcasting."""
+    return cv2.merge([values * part for part in colour])
+
+
+def weighted(image: Array, weights: Array) -> Array:
+    """[H, W, 3] times [H, W], likewise."""
+    return image * cv2.merge([np.asarray(weights, np.float32)] * 3)
+
+
 def ramp(values: ArrayLike, low: float, high: float) -> Array:
     """Smoothstep: 0 at `low` and 1 at `high`, which may be the smaller."""
-    t = np.clip((np.asarray(values, dtype=np.float32) - float(low)) / float(high - low), 0, 1)
+    t = ((np.asarray(values, dtype=np.float32) - float(low)) * (1 / float(high - low))).clip(0, 1)
     return t * t * (3 - 2 * t)
 
 
@@ -34,6 +49,11 @@ def resize(values: NDArray, shape: tuple[int, ...]) -> Array:
 
 def shrink(values: NDArray, factor: float) -> Array:
     return resize(values, tuple(max(1, round(side / factor)) for side in values.shape[:2]))
+
+
+def halved(values: NDArray) -> Array:
+    """To the size of the broad maps: light that changes slowly costs a quarter there."""
+    return resize(values, (len(values) // 2, values.shape[1] // 2))
 
 
 def blur(values: NDArray, sigma: float) -> Array:
@@ -54,8 +74,8 @@ def distance_from(mask: NDArray) -> Array:
 
 def fill(image: Array, known: NDArray, coarseness: float = 4) -> Array:
     """Spread the colours where `known` over the whole frame, smoothly (push-pull)."""
-    weight = known.astype(np.float32)[..., None]
-    levels = [shrink(np.dstack([image * weight, weight]), coarseness)]
+    weight = known.astype(np.float32)
+    levels = [np.dstack([shrink(weighted(image, weight), coarseness), shrink(weight, coarseness)])]
     while max(levels[-1].shape[:2]) > 1:
         levels.append(cv2.pyrDown(levels[-1]))
     filled = levels[-1][..., :-1] / np.maximum(levels[-1][..., -1:], 1e-12)
@@ -81,9 +101,9 @@ def snap(values: Array, image: Array, radius: float, tolerance: float = 0.03) ->
     slope = np.linalg.solve(covariance + np.eye(3, dtype=np.float32) * tolerance**2, cross)
     offset = values_mean - (guide_mean[..., None] * slope).sum(axis=2)
     model = mean(np.concatenate([slope, offset[:, :, None]], axis=2))
-    pixels = np.dstack([image, np.ones_like(image[..., 0])])
+    pixels, total = cv2.cvtColor(image, cv2.COLOR_RGB2RGBA), np.ones((1, 4), np.float32)
     snapped = [
-        np.einsum("hwc,hwc->hw", resize(model[..., c], image.shape), pixels) for c in range(values.shape[2])
+        cv2.transform(resize(model[..., c], image.shape) * pixels, total) for c in range(values.shape[2])
     ]
     return np.stack(snapped).clip(0, 1)
 

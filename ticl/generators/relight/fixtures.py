@@ -7,7 +7,17 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from ticl.generators.relight.filters import Array, blur, length_unit, luma, ramp
+from ticl.generators.relight.filters import (
+    Array,
+    blur,
+    brightest,
+    halved,
+    length_unit,
+    luma,
+    ramp,
+    tinted,
+    weighted,
+)
 
 _LANTERN_COLOUR = np.array([1.9, 1.45, 0.85], np.float32)
 _POOL_COLOUR = np.array([1.0, 0.76, 0.44], np.float32)
@@ -17,12 +27,9 @@ _HEAD_COLOUR = np.array([1.6, 1.5, 1.3], np.float32)
 
 @dataclass(frozen=True)
 class Fixtures:
-    """Maps at the working size."""
-
     kept: Array  # [H, W]: what shines by itself, and so keeps its colour and brightness
     light: Array  # [H, W, 3]: emitted on top of that
-    pools: Array  # [H, W, 3]: gain on the surfaces around
-    glare: Array  # [H, W, 3]: the halo of a light that faces the lens
+    pools: Array  # [H/2, W/2, 3]: gain on the surfaces around
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,8 @@ class _Blob:
 
 
 def _blobs(chance: Array, sure: float) -> Iterator[_Blob]:
+    if chance.max() <= sure:
+        return
     labels, _ = ndimage.label(chance > 0.6 * sure)
     for label, box in enumerate(ndimage.find_objects(labels), 1):
         inside = labels[box] == label
@@ -61,11 +70,11 @@ def _bulb(blob: _Blob, brightness: Array) -> Array:
 
 def _shining(image: Array, chances: Mapping[str, Array], unit: float) -> Array:
     """Lights that are on in the photo: on a vehicle or a signal, small, and vivid or burnt out."""
-    peak, least = image.max(axis=2), image.min(axis=2)
+    peak, least = brightest(image), -brightest(-image)
     square = np.ones((int(25 * unit) | 1,) * 2, np.uint8)
     vivid = (peak - least) * ramp(peak, 0.45, 0.8)
     stands_out = ramp(cv2.morphologyEx(vivid, cv2.MORPH_TOPHAT, square), 0.15, 0.35)
-    red = ramp(image[..., 0] - image[..., 1:].max(axis=2), 0.3, 0.5)
+    red = ramp(_redness(image), 0.3, 0.5)
     lamp = np.maximum(chances["signal"], np.maximum(chances["taillight"], chances["headlight"]))
     near_lamp = ramp(cv2.dilate(lamp, np.ones((int(5 * unit) | 1,) * 2, np.uint8)), 0.1, 0.4)
     on_vehicle = ramp(chances["vehicle"], 0.3, 0.6)
@@ -74,35 +83,36 @@ def _shining(image: Array, chances: Mapping[str, Array], unit: float) -> Array:
     )
 
 
-def _glare(light: Array, unit: float) -> Array:
-    """A small lamp is far brighter than its few pixels can say, so its halo hardly shrinks with it."""
+def _redness(image: Array) -> Array:
+    return image[..., 0] - np.maximum(image[..., 1], image[..., 2])
+
+
+def glare(light: Array) -> Array:
+    """The halo of lights that face the lens. A small lamp is far brighter than its few pixels can say."""
+    unit = length_unit(light)
     near, wide = blur(light, 4 * unit), blur(light, 18 * unit)
-    return 0.3 * near / (0.25 + near.max(axis=2, keepdims=True)) + 0.14 * wide / (
-        0.04 + wide.max(axis=2, keepdims=True)
-    )
+    return weighted(near, 0.3 / (0.25 + brightest(near))) + weighted(wide, 0.14 / (0.04 + brightest(wide)))
 
 
 def light_fixtures(image: Array, chances: Mapping[str, Array], sky: Array, switch_on: bool) -> Fixtures:
     """`chances` are the part network's, at the size of `image`. What is off stays off unless `switch_on`."""
     unit, brightness = length_unit(image), luma(image)
     shining = _shining(image, chances, unit) * (1 - sky)
-    signs = ramp(chances["sign"], 0.45, 0.75) * (1 - sky)
-    light, pools = 0.8 * shining[..., None] * image**2, np.zeros_like(image)
+    light, pool = weighted(image * image, 0.8 * shining), np.zeros_like(halved(sky))
     if not switch_on:
-        return Fixtures(kept=shining, light=light, pools=pools, glare=_glare(light, unit))
+        return Fixtures(kept=shining, light=light, pools=tinted(pool, _POOL_COLOUR))
 
-    pool = np.zeros((len(image) // 4 + 1, image.shape[1] // 4 + 1), np.float32)
     for blob in _blobs(chances["lantern"], 0.6):
         light[blob.box] += _bulb(blob, brightness)[..., None] * _LANTERN_COLOUR
-        reach = min(7 * blob.radius + 8 * unit, 90 * unit) / 4
-        pool += _falloff(pool.shape, blob.row / 4 + 0.3 * reach, blob.column / 4, 1.2 * reach, reach) ** 2
-    pools += cv2.resize(np.minimum(pool, 1.1), image.shape[1::-1])[..., None] * _POOL_COLOUR
+        reach = min(7 * blob.radius + 8 * unit, 90 * unit) / 2
+        pool += _falloff(pool.shape, blob.row / 2 + 0.3 * reach, blob.column / 2, 1.2 * reach, reach) ** 2
 
-    redness = ramp((image[..., 0] - image[..., 1:].max(axis=2)) / (image[..., 0] + 0.1), 0.1, 0.35)
+    redness = ramp(_redness(image) / (image[..., 0] + 0.1), 0.1, 0.35)
     tails = redness * ramp(cv2.dilate(chances["taillight"], np.ones((int(5 * unit) | 1,) * 2)), 0.08, 0.3)
-    light += (tails * (0.35 + 0.65 * ramp(image[..., 0], 0.2, 0.8)))[..., None] * _TAIL_COLOUR
+    light += tinted(tails * (0.35 + 0.65 * ramp(image[..., 0], 0.2, 0.8)), _TAIL_COLOUR)
     for blob in _blobs(chances["headlight"] * ramp(chances["vehicle"], 0.2, 0.5), 0.6):
         light[blob.box] += _bulb(blob, brightness)[..., None] * _HEAD_COLOUR
+    signs = ramp(chances["sign"], 0.45, 0.75) * (1 - sky)
     return Fixtures(
-        kept=np.maximum(shining, 0.75 * signs), light=light, pools=pools, glare=_glare(light, unit)
+        kept=np.maximum(shining, 0.75 * signs), light=light, pools=tinted(np.minimum(pool, 1.1), _POOL_COLOUR)
     )

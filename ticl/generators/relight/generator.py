@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -13,10 +13,19 @@ from torch import Tensor
 from ticl.generators.base import Painter
 from ticl.generators.relight.bundles import each
 from ticl.generators.relight.filters import length_unit, snap
+from ticl.generators.relight.lighting import light
 from ticl.generators.relight.look import LIMITS, Look, adjust
 from ticl.generators.relight.relighter import Relighter, TownLight, View, load_relighter
-from ticl.generators.relight.scene import Cut, Fields, Scene
-from ticl.generators.relight.shading import Layers, Lighting, compose, light, separate
+from ticl.generators.relight.scene import Cut, Details, Fields, Scene
+from ticl.generators.relight.shading import (
+    Layers,
+    Lighting,
+    compose,
+    expose,
+    separate,
+    shade_ground,
+    under_sky,
+)
 from ticl.generators.relight.stars import Stars, scatter_stars
 from ticl.generators.strips import enlarge_rows
 
@@ -32,6 +41,11 @@ def _squashed(values: Tensor, side: int = _RENDER_SIDE) -> Tensor:
     return F.interpolate(values, (side, side), mode="bilinear", antialias=True) if _is_map(values) else values
 
 
+def _squashed_layers(scene: Scene) -> Layers:
+    clear = F.interpolate(scene.cut.clear, scene.image.shape[2:], mode="bilinear")
+    return each(_squashed, separate(scene.image, replace(scene.cut, clear=clear)))
+
+
 def _squashed_view(view: View) -> View:
     return each(lambda values: _squashed(values, _RENDER_SIDE * values.shape[2] // view.sky.shape[2]), view)
 
@@ -40,6 +54,7 @@ def _squashed_view(view: View) -> View:
 class Relight:
     layers: Layers
     fields: Fields
+    details: Details
     view: View
     look: Look
     relighter: Relighter
@@ -51,8 +66,9 @@ class Relight:
             return torch.cat(parts).to(device)
 
         return cls(
-            layers=each(stack, *(each(_squashed, separate(scene.image, scene.cut)) for scene in scenes)),
+            layers=each(stack, *map(_squashed_layers, scenes)),
             fields=each(stack, *(each(_squashed, scene.fields) for scene in scenes)),
+            details=each(stack, *(each(_squashed, scene.details) for scene in scenes)),
             view=each(stack, *(_squashed_view(scene.view) for scene in scenes)),
             look=each(stack, *looks),
             relighter=load_relighter(device),
@@ -61,12 +77,14 @@ class Relight:
 
     def render(self, parameters: Tensor) -> Tensor:
         look = adjust(self.look, parameters)
-        return compose(self.layers, light(look, self.fields, self.relighter(self.view, look.town)))
+        return compose(
+            self.layers, light(look, self.fields, self.details, self.relighter(self.view, look.town))
+        )
 
 
 @torch.no_grad()
 def _town_light(scene: Scene, look: Look) -> TownLight:
-    """The relighter's light at the working size, with its soft edges moved to the photo's own."""
+    """The relighter's light at the size of the fields, with its soft edges moved to the photo's own."""
     device = look.amount.device
     if not (look.added_lamps.any() and scene.fields.reach.any()):
         nothing = torch.zeros_like(look.amount)
@@ -74,7 +92,7 @@ def _town_light(scene: Scene, look: Look) -> TownLight:
     town = load_relighter(device)(each(lambda values: values.to(device), scene.view), look.town)
 
     def enlarged(values: Tensor) -> Tensor:
-        return F.interpolate(values, scene.image.shape[2:], mode="bilinear")
+        return F.interpolate(values, scene.ground.shape[:2], mode="bilinear")
 
     lamp = np.ascontiguousarray(town.lamp[0].permute(1, 2, 0).cpu().numpy()) / _BRIGHTEST_GAIN
     lamp = _BRIGHTEST_GAIN * snap(lamp, scene.ground, 9 * length_unit(scene.ground), 0.06)
@@ -97,18 +115,32 @@ class LightMaps:
     def painter(self, size: tuple[int, int], catalogue: NDArray) -> Painter:
         stars = Stars.draw(*size, catalogue) if self.starlight.max() > 0.01 else None
 
+        # Most strips have no sky or no windows, and skip half of the work.
+        has_sky = _rows_with(self.cut.offset.abs() + self.cut.slope.abs().sum(dim=1, keepdim=True), size)
+        has_windows, lighting = _rows_with(self.lighting.windows.share, size), self.lighting
+
         def paint(rows: Tensor, top: int) -> Tensor:
             def here(values: Tensor) -> Tensor:
                 return enlarge_rows(values, top, rows.shape[2], size) if _is_map(values) else values
 
-            layers = separate(rows, each(here, self.cut))
-            relit = compose(layers, each(here, self.lighting))
-            if stars:
+            strip = slice(top, top + rows.shape[2])
+            layers = separate(rows, each(here, self.cut)) if has_sky[strip].any() else None
+            windows = each(here, lighting.windows) if has_windows[strip].any() else None
+            relit = shade_ground(layers.ground if layers else rows, each(here, lighting.ground), windows)
+            if layers:
+                relit = under_sky(relit, layers, each(here, lighting.sky))
+            if layers and stars:
                 open_sky = (layers.sky**4 - 4 * layers.cloud - 6 * layers.gloom).clamp_(min=0)
                 relit += stars.strip(top, rows.shape[2]).to(rows.device) * open_sky * here(self.starlight)
-            return relit
+            return expose(rows, relit.add_(here(lighting.emitted)), lighting)
 
         return paint
+
+
+def _rows_with(values: Tensor, size: tuple[int, int]) -> Tensor:
+    """For each row of a picture of `size`, whether the map `values` is anywhere above zero there."""
+    rows = (values.amax(dim=3) > 1e-4).float().cpu()
+    return F.interpolate(rows, size[0], mode="linear")[0, 0] > 0
 
 
 class LitScene:
@@ -119,7 +151,7 @@ class LitScene:
         move = functools.partial(Tensor.to, device=parameters.device)
         look = adjust(each(move, look), parameters)
         cut = each(move, scene.cut)
-        lighting = light(look, each(move, scene.fields), _town_light(scene, look))
+        lighting = light(look, each(move, scene.fields), each(move, scene.details), _town_light(scene, look))
         starlight = move(scene.starry) * look.added_lamps * look.amount * look.stars
         self.maps = LightMaps(cut, lighting, starlight)
 

@@ -18,10 +18,12 @@ from ticl.generators.relight.filters import (
     distance_from,
     fill,
     grow,
+    halved,
     length_unit,
     luma,
     ramp,
     resize,
+    weighted,
 )
 
 
@@ -37,7 +39,7 @@ class Matte:
 
 
 def _dot(first: Array, second: Array) -> Array:
-    return np.einsum("hwc,hwc->hw", first, second)
+    return cv2.transform(first * second, np.ones((1, 3), np.float32))
 
 
 def _horizon(sky: NDArray[np.bool_]) -> float:
@@ -80,7 +82,7 @@ def _with_pockets(rough: Array, image: Array) -> Array:
 
 def _haze(image: Array, sky: NDArray[np.bool_], plate: Array) -> Array:
     """Where the skyline crosses no edge, land fades into sky. So must the matte, or it draws one."""
-    unit, smooth = length_unit(sky), blur(image, 1)
+    unit, smooth = length_unit(sky), blur(image, 0.5)
     edge = _contrast(smooth, round(7 * unit) | 1)
     skyline = grow(sky, 1) & ~sky
     # A white wall meets a white sky without an edge too, but haze would have dimmed its windows and eaves.
@@ -119,8 +121,8 @@ def find_matte(image: Array, rough: Array, porous: Array) -> Matte:
     scatter = residuals.T @ (weights * residuals) / (weights.sum() + 1)
     direction = cv2.transform(spill, np.linalg.inv(scatter + np.diag(0.0015 / CHANNEL_WEIGHTS)))
     low, high = 0.15, 0.85  # margins for texture and noise
-    slope = direction / ((_dot(direction, spill) + 1e-3) * (high - low))[..., None]
+    slope = weighted(direction, 1 / ((_dot(direction, spill) + 1e-3) * (high - low)))
     offset = -_dot(slope, behind) - low / (high - low)
-    slope, offset = slope * by_colour[..., None], offset * by_colour + soft * (1 - by_colour)
-    haze = _haze(image, sky, plate)
-    return Matte(slope * (1 - haze[..., None]), offset * (1 - haze) + haze, spill, _horizon(sky))
+    offset = offset * by_colour + soft * (1 - by_colour)
+    haze = resize(_haze(halved(image), halved(soft) > 0.5, halved(plate)), shape)
+    return Matte(weighted(slope, by_colour * (1 - haze)), offset * (1 - haze) + haze, spill, _horizon(sky))

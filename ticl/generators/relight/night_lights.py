@@ -1,13 +1,23 @@
 """All that shines in one photo after dark, gathered into maps for the renderer."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ticl.generators.relight.filters import Array, blur, length_unit, ramp, resize
-from ticl.generators.relight.fixtures import Fixtures, light_fixtures
+from ticl.generators.relight.filters import (
+    Array,
+    blur,
+    brightest,
+    halved,
+    length_unit,
+    ramp,
+    resize,
+    weighted,
+)
+from ticl.generators.relight.fixtures import Fixtures, glare, light_fixtures
 from ticl.generators.relight.look import night_palette
 from ticl.generators.relight.masks import Masks, corrected_panes
 from ticl.generators.relight.parts import PARTS
@@ -15,7 +25,7 @@ from ticl.generators.relight.regions import Reading
 from ticl.generators.relight.relighter import load_relighter
 from ticl.generators.relight.rooms import outside_view, room_lamps
 from ticl.generators.relight.style import LitWindows
-from ticl.generators.relight.towers import tower_windows
+from ticl.generators.relight.towers import far_share, tower_windows
 from ticl.generators.relight.town import Regions, bloom, reflections, view_of
 from ticl.generators.relight.window_panes import find_panes
 from ticl.generators.relight.windows import Windows, choose_lamps, choose_lit, light_windows, without_wall
@@ -53,10 +63,8 @@ class NearLights:
 
 @dataclass(frozen=True)
 class NightLights:
-    """Maps at the working size."""
-
     windows: Windows
-    lamplight: Array  # [H, W, 3]: gain from the windows and lamps in view
+    lamplight: Array  # [H/2, W/2, 3]: gain from the windows and lamps in view
     emitted: Array  # [H, W, 3]: bulbs, far lights, their reflections, and the glow around them all
     kept: Array  # [H, W]: what keeps its own colour and brightness
     dark_glass: Array  # [H, W]: windows that are off, and no longer mirror a bright day
@@ -67,39 +75,31 @@ def part_chances(parts: Tensor, shape: tuple[int, ...]) -> dict[str, Array]:
     return {name: resize(chance, shape) for name, chance in zip(PARTS, parts[0].cpu().numpy(), strict=True)}
 
 
-def indoor_lights(image: Array, chances: Regions, sky: Array) -> tuple[NightLights, Array]:
-    """The lights, and each pixel's share of the view outside."""
+def indoor_lights(image: Array, chances: Regions, sky: Array) -> NightLights:
     outside = outside_view(image, chances["window"], sky)
     bulbs, lamplight = room_lamps(image, outside)
-    lights = NightLights(
+    return NightLights(
         windows=Windows.none(sky.shape),
-        lamplight=lamplight,
+        lamplight=halved(lamplight),
         emitted=bulbs + bloom(1.5 * bulbs),
         kept=np.zeros_like(sky),
         dark_glass=outside,
         sources=np.zeros_like(sky),
     )
-    return lights, outside
 
 
 @torch.no_grad()
 def _far_lights(
-    surface: Array, sky: Array, lit: Array, regions: Regions, reading: Reading, switches: Switches
-) -> Array:
-    """Windows and lamps too small to be found one by one, where the relighter expects them."""
-    far = ramp(regions["town"] - regions["plant"], 0.15, 0.5) * ramp(blur(sky, 1), 0.3, 0.05)
-    if far.mean() < 1e-3:
-        return np.zeros_like(surface)
+    surface: Array, sky: Array, lit: Array, far: Array, reading: Reading, switches: Switches
+) -> tuple[Array, Array]:
+    """The windows and the lamps that are too small to be found one by one. `far` is where they may be."""
+    windows = np.zeros_like(surface)
+    if switches.windows != "none":
+        windows = weighted(tower_windows(surface, sky, np.random.default_rng(switches.seed)), far)
+    lit = lit + windows[..., 0]
     view = view_of(surface, sky, lit, reading.patches, reading.shares, _POINTS_ZOOM, switches.seed)
     points = load_relighter(torch.device("cpu"))(view, night_palette()).points
-    lamps = resize(points[0].permute(1, 2, 0).numpy(), sky.shape)
-    if switches.windows == "none":
-        return 0.9 * lamps * far[..., None]
-    windows = (
-        tower_windows(surface, np.random.default_rng(switches.seed))
-        * ramp(blur(sky, 2), 0.1, 0.01)[..., None]
-    )
-    return (0.9 * lamps + windows) * far[..., None]
+    return windows, weighted(resize(points[0].permute(1, 2, 0).numpy(), sky.shape), 0.9 * far)
 
 
 def near_lights(image: Array, sky: Array, chances: Regions, switches: Switches) -> NearLights:
@@ -120,27 +120,35 @@ def near_lights(image: Array, sky: Array, chances: Regions, switches: Switches) 
 
 def outdoor_lights(
     image: Array,
-    surface: Array,
+    surface: Callable[[], Array],
     sky: Array,
     regions: Regions,
     reading: Reading,
     chances: Regions,
     switches: Switches,
 ) -> NightLights:
+    """`regions` are at half the size of the other maps."""
     near = near_lights(image, sky, chances, switches)
-    windows, fixtures, far = near.windows, near.fixtures, np.zeros_like(image)
-    sources = (windows.light + fixtures.light).max(axis=2)
-    if switches.lights:
-        far = switches.memory.far_lights(_far_lights(surface, sky, sources, regions, reading, switches))
-        far = far * (1 - near.glass[..., None])
-    shining, signs = 0.7 * windows.light + fixtures.light + far, 0.5 * fixtures.kept[..., None] * image
+    windows, fixtures = near.windows, near.fixtures
+    bulbs, sources, far = (
+        fixtures.light,
+        brightest(windows.light + fixtures.light),
+        far_share(regions, halved(sky)),
+    )
+    if switches.lights and far.mean() > 1e-3:
+        far = resize(far, sky.shape)
+        far_windows, far_lamps = _far_lights(surface(), sky, sources, far, reading, switches)
+        bulbs = bulbs + weighted(switches.memory.far_lights(far_windows + far_lamps), 1 - near.glass)
+        sources += far_windows[..., 0]
+    shining, lamps = 0.7 * halved(windows.light) + halved(bulbs), halved(fixtures.light)
+    signs = weighted(halved(image), 0.5 * halved(fixtures.kept))
     # A window's own glow would wash out its frames.
-    glow = bloom(shining + signs) * (1 - 0.75 * windows.lit[..., None]) + fixtures.glare
-    streaks = 2 * reflections(shining, ramp(regions["water"], 0.3, 0.8), image)
+    glow = weighted(bloom(shining + signs), 1 - 0.75 * halved(windows.lit)) + glare(lamps)
+    streaks = reflections(2 * shining, ramp(regions["water"], 0.3, 0.8), image)
     return NightLights(
         windows=windows,
-        lamplight=windows.spill + fixtures.pools + 1.5 * blur(fixtures.light + signs, 14 * length_unit(sky)),
-        emitted=fixtures.light + far + glow + streaks,
+        lamplight=windows.spill + fixtures.pools + 1.5 * blur(lamps + signs, 14 * length_unit(lamps)),
+        emitted=bulbs + resize(glow, sky.shape) + streaks,
         kept=fixtures.kept,
         dark_glass=near.glass - windows.lit,
         sources=sources,

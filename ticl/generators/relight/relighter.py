@@ -22,7 +22,7 @@ STRIDE = 16  # a view's sides are multiples of this
 WHOLE_VIEW = 288 * 192  # the pixels of a whole picture at zoom 1
 
 # How far the colour of lamplight may vary within a picture, as logs: warm to cool, and green to magenta.
-_TINTS = ((0.25, 0.0, -0.5), (-0.04, 0.04, -0.02))
+_TINTS = ((0.26, 0.0, -0.5), (-0.025, 0.025, -0.015))
 # Small lights run from sodium to cool white. Given free colours, the network sprinkles confetti.
 _POINT_COLOURS = ((1.5, 0.85, 0.3), (1.2, 1.35, 1.4))
 
@@ -83,7 +83,7 @@ class Relighter(nn.Module):
         self.up4 = nn.Sequential(_layer(96, 32, 1), _layer(32, 32))
         self.up2 = nn.Sequential(_layer(48, 16, 1), _layer(16, 16))
         self.steer = nn.Sequential(nn.Linear(13, 96), nn.GELU(), nn.Linear(96, 2 * (80 + 64 + 32)))
-        self.broad = nn.Conv2d(64, 5, 3, padding=1, padding_mode="replicate")
+        self.broad = nn.Conv2d(64, 7, 3, padding=1, padding_mode="replicate")
         self.near = nn.Conv2d(32, 2, 1)
         self.fine = nn.Conv2d(16, 5, 3, padding=1, padding_mode="replicate")
         self.chance = nn.Conv2d(32, 2, 1)
@@ -117,25 +117,30 @@ class Relighter(nn.Module):
         state4 = self.up4(torch.cat([_like(state8, quarter), quarter], dim=1)) * (1 + scale4) + shift4
         state2 = self.up2(torch.cat([_like(state4, half), half], dim=1))
 
-        broad, near, fine = self.broad(state8), self.near(state4), self.fine(state2)
+        broad, near, fine = self.broad(state8).float(), self.near(state4).float(), self.fine(state2).float()
         # Fine structure in the light on leaves or lawns shows as hot spots.
         built = sum(view.regions[:, REGIONS.index(name), None] for name in ("facade", "window", "town"))
-        strength = _like(1.9 * broad[:, :1].tanh() - 0.4, state4)
+        strength = _like(2.2 * broad[:, :1].tanh() - 0.7, state4)
         strength = strength + _like(0.15 + 0.65 * torch.as_tensor(built), state4) * near[:, :1].tanh()
-        # A lamp colours a whole wall. Tints that change any faster show as stains.
-        tints = F.avg_pool2d(broad[:, 1:3].tanh(), 5, 1, 2, count_include_pad=False)
-        tint = _like(F.conv2d(tints, self.tints), state4)
-        lamp = palette.ground / TYPICAL_GROUND * (strength + tint).exp()
-        shade = palette.shade / TYPICAL_GROUND * (0.6 * broad[:, 3:4].tanh() - 0.3).exp()
+        # A lamp colours a whole wall, and tints that change any faster show as stains. From afar, each
+        # street has its own lamps.
+        tints, far = broad[:, 3:].tanh(), view.regions[:, REGIONS.index("town"), None]
+        even = F.avg_pool2d(tints, 5, 1, 2, count_include_pad=False)
+        tint = F.conv2d(even[:, :2].lerp(2 * tints[:, :2], far), self.tints)
+        lamp = palette.ground / TYPICAL_GROUND * (strength + _like(tint.float(), state4)).exp()
+        shade = 0.6 * broad[:, 1:2].tanh() - 0.3 + F.conv2d(even[:, 2:] * (0.15 + 0.6 * far), self.tints)
+        shade = palette.shade / TYPICAL_GROUND * shade.exp()
         # Each point is a pixel's own choice, and leans on the photo's highlights or its dark windows.
         lean = _like(2 * fine[:, 4:].tanh(), brightness) * detail
-        luck = (_like(0.3 + self.chance(state4).sigmoid(), brightness) * view.dice).sum(dim=1, keepdim=True)
+        luck = (_like(0.3 + self.chance(state4).float().sigmoid(), brightness) * view.dice).sum(
+            dim=1, keepdim=True
+        )
         gate = (2 * (F.pixel_shuffle(fine[:, :4], 2) + lean + luck) - 4.5).sigmoid()
         colour = _like(self.point_colours[0].lerp(self.point_colours[1], near[:, 1:].sigmoid()), brightness)
         return TownLight(
             shade=_like(shade, brightness),
             lamp=_like(lamp, brightness),
-            tone=_like(0.5 + 0.9 * broad[:, 4:].tanh(), brightness),
+            tone=_like(0.5 + 0.9 * broad[:, 2:3].tanh(), brightness),
             points=gate * colour * (1 - view.sky),
         )
 

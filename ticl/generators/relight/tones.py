@@ -21,4 +21,5 @@ def contrast_gain(brightness: Tensor, tone: Tensor) -> Tensor:
 
 def shoulder(values: Tensor, knee: Tensor | float = 0.7) -> Tensor:
     """Rolls bright values off towards 1, each channel alone, so that a strong light whitens as on film."""
-    return values.clamp(max=knee) + (1 - knee) * ((values - knee).clamp(min=0) / (1 - knee)).tanh()
+    below = values.clamp(max=knee)
+    return below + (1 - knee) * ((values - below) * (1 / (1 - knee))).tanh()

@@ -12,12 +12,13 @@ from torch import Tensor
 from ticl.generators.relight.filters import (
     Array,
     blur,
+    brightest,
     distance_from,
     length_unit,
     luma,
     ramp,
     resize,
-    shrink,
+    weighted,
 )
 from ticl.generators.relight.relighter import STRIDE, WHOLE_VIEW, View, throw_dice
 
@@ -71,7 +72,7 @@ def lamp_reach(regions: Regions, sky: Array, urban: float) -> Array:
 def lamp_exposure(regions: Regions, sky: Array, vehicles: Array, distant: float) -> Array:
     """[H, W]: street lamps stand below roofs and treetops, and a car's paint mirrors the dark above it."""
     unit = length_unit(sky)
-    depth = resize(distance_from(shrink(sky, 4) > 0.5), sky.shape) * 4 / unit
+    depth = distance_from(sky > 0.5) / unit
     high = np.maximum(0.55 * np.exp(-blur(depth, 6 * unit) / 55), 0.7 * ramp(regions["roof"], 0.1, 0.5))
     glossy = 0.45 * np.maximum(ramp(blur(vehicles, 8 * unit), 0.2, 0.7), ramp(regions["thing"], 0.4, 0.9))
     # Whatever has sky beside it rises above the town, out of its street lamps' reach.
@@ -92,25 +93,27 @@ def lit_air(regions: Regions, sky: Array, altitude: Array) -> Array:
 
 
 def reflections(lights: Array, water: Array, image: Array) -> Array:
-    """`lights` [H, W, 3] as long streaks on the water below them, broken by the photo's own ripples."""
+    """`lights` as long streaks on the water below them, broken by the ripples of `image`, and at its size."""
     rows, unit = water.mean(axis=1), length_unit(water)
     if rows.max() < 0.15:
-        return np.zeros_like(lights)
+        return np.zeros_like(image)
     shore = int((rows > rows.max() / 3).argmax())
     source = shore - (np.arange(len(rows)) - shore) * 0.75
     seen = (source >= 0) & (source < len(rows))
     mirrored = (lights * (1 - water[..., None]))[source.astype(int).clip(0, len(rows) - 1)] * seen[
         :, None, None
     ]
-    streaks = cv2.GaussianBlur(shrink(mirrored, 2), (0, 0), 1.1 * unit, sigmaY=13 * unit)
-    brightness = luma(image)
+    streaks = cv2.GaussianBlur(mirrored, (0, 0), 2.2 * unit, sigmaY=26 * unit)
+    brightness, unit = luma(image), length_unit(image)
     waves = brightness - blur(brightness, 5 * unit)
     waves /= np.sqrt(blur(waves**2, 25 * unit)) + 0.008
-    return resize(streaks, water.shape) * (water * (1 + 0.45 * waves).clip(0.1, 2.2))[..., None]
+    return weighted(
+        resize(streaks, waves.shape), resize(water, waves.shape) * (1 + 0.45 * waves).clip(0.1, 2.2)
+    )
 
 
 def bloom(lights: Array) -> Array:
     """What the air and the lens scatter around bright lights."""
     unit = length_unit(lights)
-    strong = lights * ramp(lights.max(axis=2, keepdims=True), 0.2, 1.6)
+    strong = weighted(lights, ramp(brightest(lights), 0.2, 1.6))
     return 0.12 * blur(lights, 1.8 * unit) + 0.5 * blur(strong, 5 * unit) + 0.6 * blur(strong, 20 * unit)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ticl.generators.relight.filters import Array, blur, grow, length_unit, luma, ramp
+from ticl.generators.relight.filters import Array, blur, grow, halved, length_unit, luma, ramp, weighted
 from ticl.generators.relight.style import LitWindows
 from ticl.generators.relight.window_panes import Panes
 
@@ -17,7 +17,8 @@ _ROOM_COLOURS = np.array(
     np.float32,
 )
 _ROOM_ODDS = (0.36, 0.3, 0.14, 0.14, 0.06)
-_SHOP_COLOUR = np.array([1.05, 0.82, 0.52], np.float32)
+_SHOP_COLOUR = np.array([1.1, 0.82, 0.52], np.float32)
+_DEEPENING = np.array([0.85, 1.1, 1.4], np.float32)  # light that has bounced round a room is redder
 
 
 @dataclass(frozen=True)
@@ -27,47 +28,73 @@ class Windows:
     light: Array  # [H, W, 3]: what the lit glass emits
     lit: Array  # [H, W]: each pixel's share of a lit window
     glass: Array  # [H, W]: the source's brightness there, without the frames
-    frames: Array  # [H, W]: where a frame may run, over the contrast that makes one
-    spill: Array  # [H, W, 3]: gain on the surfaces around
+    frames: Array  # [H, W]: where a frame may run, over the signed contrast that makes one
+    spill: Array  # [H/2, W/2, 3]: gain on the surfaces around
 
     @classmethod
     def none(cls, shape: tuple[int, ...]) -> "Windows":
         plane, colours = np.zeros(shape[:2], np.float32), np.zeros((*shape[:2], 3), np.float32)
-        return cls(light=colours, lit=plane, glass=plane, frames=plane, spill=colours)
+        return cls(light=colours, lit=plane, glass=plane, frames=plane, spill=halved(colours))
 
 
 def _odd(length: float) -> int:
     return max(3, int(length) | 1)
 
 
+def _line(length: int, slope: float) -> NDArray[np.uint8]:
+    rise = round(abs(slope) * (length // 2))
+    start, end = (0, 2 * rise * (slope < 0)), (length - 1, 2 * rise * (slope >= 0))
+    return cv2.line(np.zeros((2 * rise + 1, length), np.uint8), start, end, 1)  # type: ignore[return-value]
+
+
+def _bars(brightness: Array) -> Array:
+    """The contrast of what is brighter than the glass on both sides, and runs straight for a good way."""
+    found = []
+    for picture, slopes in ((brightness, (-0.3, -0.15, 0, 0.15, 0.3)), (brightness.T, (-0.05, 0, 0.05))):
+        across = np.ones((min(_odd(0.2 * min(picture.shape)), 15) + 2, 1), np.uint8)
+        thin = cv2.morphologyEx(np.ascontiguousarray(picture), cv2.MORPH_TOPHAT, across)
+        thin = cv2.dilate(thin, np.ones((2, 3), np.uint8))  # bridges the crossings
+        length = min(_odd(0.3 * picture.shape[1]), 25)
+        found.append(
+            np.max([cv2.morphologyEx(thin, cv2.MORPH_OPEN, _line(length, s)) for s in slopes], axis=0)
+        )
+    return np.maximum(found[0], found[1].T)
+
+
 def _glass_and_frames(brightness: Array, inside: Array) -> tuple[Array, Array]:
     """Frames are straight and thin. Reflections of trees are neither, and must not show as bars."""
-    height, width = brightness.shape
     filled = np.where(inside, brightness, np.median(brightness[inside]))
-    size = min(_odd(0.45 * min(height, width)), 41)
+    size = min(_odd(0.45 * min(brightness.shape)), 41)
     glass = cv2.medianBlur((255 * filled).astype(np.uint8), size).astype(np.float32) / 255
     # The outer frame is thick enough to pass for glass, so glass is held near the window's usual tone.
     usual = np.quantile(glass[inside], 0.4)
     glass = glass.clip(usual - 0.2, usual + 0.2)
-    contrast = np.abs(brightness - glass)
-    bars = np.maximum(
-        cv2.morphologyEx(contrast, cv2.MORPH_OPEN, np.ones((min(_odd(height / 5), 21), 1), np.uint8)),
-        cv2.morphologyEx(contrast, cv2.MORPH_OPEN, np.ones((1, min(_odd(width / 6), 15)), np.uint8)),
-    )
-    full_contrast = np.clip(np.quantile(contrast[inside], 0.88), 0.12, 0.35)
-    zone = cv2.dilate(ramp(bars, 0.25 * full_contrast, 0.6 * full_contrast), np.ones((3, 3), np.uint8))
-    return glass, zone / full_contrast
+    # A window's frames are all paler than its glass, or all darker. Taking both would look solarised.
+    pale, dark = _bars(brightness), _bars(1 - brightness)
+    paler = (pale * (brightness - glass))[inside].sum() > 0.7 * (dark * (glass - brightness))[inside].sum()
+    bars, sign = (pale, 1) if paler else (dark, -1)
+    full_contrast = np.clip(0.8 * np.quantile(bars[inside], 0.85), 0.07, 0.25)
+    rim = cv2.distanceTransform(np.pad(inside, 1).astype(np.uint8), cv2.DIST_C, 3)[1:-1, 1:-1]
+    zone = np.maximum(ramp(bars, 0.25 * full_contrast, 0.6 * full_contrast), ramp(rim / size, 0.2, 0.1))
+    return glass, sign * zone / full_contrast
 
 
 def _room_shading(shape: tuple[int, ...], lamp: Array) -> Array:
-    """Brightest towards a lamp somewhere in the upper part of the room."""
+    """Brightest towards a lamp in the upper part of the room, and dimmer on its furniture and curtains."""
     y, x = np.linspace(0, 1, shape[0])[:, None], np.linspace(0, 1, shape[1])
-    return 0.58 + 0.55 * np.exp(-(((y - 0.1 - 0.5 * lamp[0]) / 0.55) ** 2) - ((x - lamp[1]) / 0.7) ** 2)
+    glow = np.exp(-(((y - 0.1 - 0.4 * lamp[0]) / 0.5) ** 2) - ((x - lamp[1]) / 0.6) ** 2)
+    random = np.random.default_rng(int(1e6 * lamp[0]))
+    things = cv2.resize(random.random((4, 5), np.float32), shape[::-1], interpolation=cv2.INTER_NEAREST)
+    furniture = 1 - blur(things, 0.03 * min(shape) + 0.3) * (0.12 + 0.26 * ramp(y, 0.4, 0.8))
+    folds = np.interp(x, np.linspace(0, 1, 26), random.random(26))
+    drawn = ramp(np.abs(x - 0.5) + 0.04 * y, 0.3, 0.34) * (random.random() < 0.6)
+    room = (0.68 + 0.46 * glow + 0.15 * glow**8) * furniture
+    return room + drawn * ((0.62 + 0.25 * glow) * (0.8 + 0.25 * folds) - room)
 
 
 def without_wall(panes: Panes, image: Array) -> Panes:
     """Outlines take in lintels, reveals and tracery. Their colour, which is the wall's, gives them away."""
-    alpha, hue = panes.alpha.copy(), image / (image.sum(axis=2, keepdims=True) + 0.12)
+    alpha = panes.alpha.copy()
     for label, box in enumerate(ndimage.find_objects(panes.labels), 1):
         if box is None or panes.is_shop[label] or min(side.stop - side.start for side in box) < 12:
             continue
@@ -75,7 +102,8 @@ def without_wall(panes: Panes, image: Array) -> Panes:
         inside, around = panes.labels[near] == label, panes.labels[near] == 0
         if not around.any():
             continue
-        tint = hue[near] - hue[near].mean(axis=2, keepdims=True)
+        hue = image[near] / (image[near].sum(axis=2, keepdims=True) + 0.12)
+        tint = hue - hue.mean(axis=2, keepdims=True)
         glass = np.median(tint[inside], axis=0)
         to_wall = np.median(tint[around], axis=0) - glass
         if (gap := float(np.linalg.norm(to_wall))) > 0.04:
@@ -122,25 +150,28 @@ def light_windows(image: Array, panes: Panes, on: NDArray[np.bool_], lamps: Arra
         alpha = panes.alpha[box] * inside
         pane_glass, pane_frames = _glass_and_frames(brightness[box], inside)
         shading = _room_shading(inside.shape, lamps[label, 3:])
-        # Curtains and whatever stands behind the glass keep some of their tone.
-        shading *= 1 + 0.9 * (pane_glass - np.median(pane_glass[inside]))
         if shop:  # a display is seen through the glass, not as a glowing sheet
-            shading *= np.clip(
-                0.75 * (brightness[box] + 0.08) / (brightness[box][inside].mean() + 0.08), 0.2, 1.3
+            seen = (image[box] + brightness[box][..., None] + 0.15) / (
+                2 * brightness[box][inside].mean() + 0.15
             )
-        light[box] += (alpha * shading)[..., None] * (_SHOP_COLOUR if shop else lamps[label, :3])
+            shown = ((0.4 + 0.3 * shading[..., None]) * seen**0.8).clip(0.1, 1.15)
+        else:  # curtains and whatever stands behind the glass keep some of their tone
+            shown = (shading * (1 + 0.9 * (pane_glass - np.median(pane_glass[inside]))))[..., None]
+        light[box] += alpha[..., None] * shown**_DEEPENING * (_SHOP_COLOUR if shop else lamps[label, :3])
         lit[box] += alpha
-        glass[box][inside], frames[box][inside] = pane_glass[inside], pane_frames[inside]
+        glass[box][inside], frames[box][inside] = pane_glass[inside], pane_frames[inside] * (not shop)
         sizes.append(np.sqrt(inside.sum()))
     if not sizes:
         return Windows.none(image.shape)
-    size = float(np.average(sizes, weights=sizes))
+    size, small = float(np.average(sizes, weights=sizes)) / 2, halved(light)
     # Light from a window falls on its reveals, and further off on what lies below it.
-    below = ndimage.shift(blur(light, 1.3 * size), (0.8 * size, 0, 0), order=0, mode="nearest")
+    below = blur(small, 1.3 * size)[(np.arange(len(small)) - round(0.8 * size)).clip(0)]
     return Windows(
         light=light,
         lit=lit,
         glass=glass,
         frames=frames,
-        spill=np.minimum(0.55 * blur(light, 0.25 * size) + 0.8 * below, 0.45) * (1 - 0.6 * lit[..., None]),
+        spill=weighted(
+            np.minimum(0.55 * blur(small, 0.25 * size) + 0.8 * below, 0.45), 1 - 0.6 * halved(lit)
+        ),
     )

@@ -30,7 +30,10 @@ from ticl.ops.precision import half_dtype
 
 _BATCH, _CLOSE_CROPS = 6, 2
 _SIMILAR_NIGHTS, _CROPS_PER_NIGHT = 24, 6
+_COLOUR_SAMPLES = 512
 _RATE, _SAVE_EVERY = 5e-4, 100
+
+_Night = tuple[list[Tensor], Tensor, Palette, Tensor]  # textures, regions, palette and ground colours
 
 
 def _half() -> torch.autocast:
@@ -84,6 +87,27 @@ def _palette_loss(image: Tensor, sky: Tensor, wanted: Palette) -> Tensor:
     )
 
 
+def _ground_colours(image: Tensor, sky: Tensor) -> Tensor:
+    """[B, 2, samples, 3]: colours drawn from the ground, of single pixels and of whole patches of light."""
+
+    def drawn(side: int) -> Tensor:
+        weights = (1 - F.avg_pool2d(sky, side)).flatten(1) ** 4 + 1e-6
+        places = torch.multinomial(weights, _COLOUR_SAMPLES, replacement=True)
+        return F.avg_pool2d(image, side).flatten(2).mT.take_along_dim(places[..., None], dim=1)
+
+    return torch.stack([drawn(2), drawn(8)], dim=1)
+
+
+def _spread_loss(colours: Tensor, wanted: Tensor) -> Tensor:
+    """The sliced Wasserstein distance. A real night is mostly dark, with a few vivid pools of light.
+
+    The palette is met as well by one even floodlight, and that is where the critic alone leaves it.
+    """
+    directions = torch.randn(3, 8)
+    directions = F.normalize(directions - 0.6 * directions.mean(dim=0), dim=0)  # more of hue, less of grey
+    return F.l1_loss(*((values @ directions).sort(dim=2).values for values in (colours, wanted)))
+
+
 def _stray_light_loss(view: View, light: TownLight) -> Tensor:
     """Plants, land, people and skylines do not shine. They are seldom floodlit, and nothing burns out."""
     unlit = view.regions[:, [REGIONS.index(name) for name in ("plant", "land", "person")]].sum(
@@ -92,7 +116,9 @@ def _stray_light_loss(view: View, light: TownLight) -> Tensor:
     points, lamp = brightness_of(light.points), brightness_of(light.lamp)
     rim = F.avg_pool2d(view.sky, 5, 1, 2) * (1 - view.sky)
     on_unlit = F.avg_pool2d(3 * points + (lamp - 0.45).relu(), 8) * unlit
-    return on_unlit.mean() + 0.6 * (lamp - 1.1).relu().mean() + 25 * (rim * points).mean()
+    far = view.regions[:, REGIONS.index("town"), None]
+    burnt = (F.avg_pool2d(lamp, 8) - 1.1 - far).relu()
+    return on_unlit.mean() + 0.6 * burnt.mean() + 25 * (rim * points).mean()
 
 
 def _colours(palette: Palette) -> Tensor:
@@ -108,17 +134,18 @@ def train_relighter(
 
     @functools.cache
     @torch.no_grad()
-    def real(night: int, close: bool, variant: int) -> tuple[list[Tensor], Tensor, Palette]:
+    def real(night: int, close: bool, variant: int) -> _Night:
         crop = random_crop(nights[night], close, np.random.default_rng([night, close, variant]))
         palette = measure_palette(crop.image, crop.view.sky)
+        image = _under_plain_sky(crop.image, crop.view.sky, palette)
         with _half():  # as for the relit pictures, or the critic would tell them apart by the rounding
-            states = textures(_under_plain_sky(crop.image, crop.view.sky, palette))
-        return [state.half() for state in states], crop.view.regions, palette
+            states = [state.half() for state in textures(image)]
+        return states, crop.view.regions, palette, _ground_colours(image, crop.view.sky)
 
-    def stacked(chosen: Sequence[tuple[int, bool, int]]) -> tuple[list[Tensor], Tensor, Palette]:
-        states, regions, palettes = zip(*(real(*choice) for choice in chosen), strict=True)
+    def stacked(chosen: Sequence[tuple[int, bool, int]]) -> _Night:
+        states, regions, palettes, colours = zip(*(real(*choice) for choice in chosen), strict=True)
         joined = [torch.cat(level).float() for level in zip(*states, strict=True)]
-        return joined, torch.cat(regions), each(_join, *palettes)
+        return joined, torch.cat(regions), each(_join, *palettes), torch.cat(colours)
 
     network, critic = Relighter(), Critic(stacked([(n, False, 0) for n in range(min(32, len(nights)))])[0])
     average = copy.deepcopy(network).requires_grad_(False)
@@ -149,7 +176,7 @@ def train_relighter(
         ]
         crops = [random_crop(days[day], close, random) for day, close in picks]
         view, lights = each(_join, *(crop.view for crop in crops)), torch.cat([crop.lights for crop in crops])
-        real_textures, real_regions, palette = stacked(
+        real_textures, real_regions, palette, colours = stacked(
             [
                 (int(random.choice(similar[day])), close, int(random.integers(_CROPS_PER_NIGHT)))
                 for day, close in picks
@@ -166,7 +193,8 @@ def train_relighter(
         critic_loss = torch.stack(hinges + [(1 - scores).relu().mean() for scores in real_scores]).sum() / 4
         network_loss = (
             -torch.stack([scores.mean() for scores in fake_scores]).mean()
-            + 5 * _palette_loss(image, view.sky, palette)
+            + 3 * _palette_loss(image, view.sky, palette)
+            + 12 * _spread_loss(_ground_colours(image, view.sky), colours)
             + 2 * _stray_light_loss(view, light)
         )
         network_adam.zero_grad()

@@ -14,9 +14,10 @@ from ticl.generators.relight.daylight import measure_daylight
 from ticl.generators.relight.filters import blur, grow, resize
 from ticl.generators.relight.night_lights import Switches, near_lights, part_chances
 from ticl.generators.relight.parts import load_part_network
-from ticl.generators.relight.regions import load_region_model
+from ticl.generators.relight.regions import REGIONS, load_region_model
 from ticl.generators.relight.relighter import WHOLE_VIEW, View, throw_dice
 from ticl.generators.relight.sky_network import CELL, network_input
+from ticl.generators.relight.towers import far_share, tower_windows
 from ticl.generators.relight.training.patches import cached_patches
 from ticl.generators.relight.training.photos import PATCH_COUNT
 from ticl.images.read import read_photo
@@ -56,7 +57,9 @@ def read_town(file: Path, dino: Dino, cache: Path, by_day: bool) -> Town:
         surface = measure_daylight(image, sky).surface(image)
         parts = load_part_network(torch.device("cpu")).find(torch.from_numpy(picture), patches)
         near = near_lights(image, sky, part_chances(parts, sky.shape), Switches())
-        lights = 0.85 * near.windows.light + near.fixtures.light
+        regions = {name: resize(share, sky.shape) for name, share in zip(REGIONS, shares, strict=True)}
+        far = far_share(regions, sky)[..., None] * tower_windows(surface, sky, np.random.default_rng(0))
+        lights = 0.85 * near.windows.light + near.fixtures.light + far
     else:  # the mask eats into unlit buildings, which would teach that every skyline has a bright rim
         sky = blur(grow(sky > 0.8, -5), 3)
     pixels = torch.from_numpy(np.dstack([image, surface, sky, lights])).permute(2, 0, 1)[None]

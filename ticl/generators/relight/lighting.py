@@ -1,0 +1,143 @@
+"""Works out the light on a scene's sky and ground under one look.
+
+Values are gamma-encoded. A gain there is a gain in linear light too, and lights are summed as squares, which
+is close to linear.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ticl.generators.relight.daylight import VEIL_REMOVED
+from ticl.generators.relight.look import Look
+from ticl.generators.relight.relighter import TownLight
+from ticl.generators.relight.scene import Details, Fields
+from ticl.generators.relight.shading import GroundLight, Lighting, SkyLight, WindowLight
+from ticl.generators.relight.tones import LAMPLIT_SATURATION, TYPICAL_GROUND, brightness_of
+
+# From afar, white offices and floodlights outshine the warm lamps.
+_NEAR_LAMPS, _FAR_LAMPS = (1.05, 0.97, 0.92), (0.88, 1.0, 1.15)
+_TOWN_CLOUD = (1.9, 1.65, 1.7)  # clouds catch the lamps from below
+
+
+def _sky(look: Look, fields: Fields) -> tuple[Tensor, Tensor]:
+    """The colours of clear sky and of lit cloud."""
+    low, high = (-fields.altitude / 0.24).exp(), (fields.altitude / 0.72).square().tanh()
+    across = torch.linspace(0, 1, low.shape[3], device=low.device)
+    sun_at = torch.where(look.sun_at < 0, fields.sun_at, look.sun_at)
+    glow = look.sun_glow * (-((across - sun_at) / 0.4).square() - fields.altitude / 0.36).exp()
+    clear = look.midsky.lerp(look.zenith, high).lerp(look.horizon, low) + glow
+    cloud = look.cloud.lerp(clear, 0.3 * high) + glow
+    # A town's own light drowns the night's.
+    drowned = fields.urban * look.lamps * (2 * look.stars).clamp(max=1)
+    town = look.town.zenith.lerp(look.town.horizon, (-fields.altitude / 0.45).exp()) + 0.25 * glow
+    town_cloud = torch.cat(
+        [brightness_of(town + look.town.horizon) / 2 * gain for gain in _TOWN_CLOUD], dim=1
+    )
+    town_cloud = town_cloud.lerp(town, 0.7 * fields.distant)  # and are lost in its haze
+    lens = look.camera * _vignette(look, fields)
+    return clear.lerp(town, drowned) * lens, cloud.lerp(town_cloud, drowned) * lens
+
+
+def _in_sum(first: Tensor, second: Tensor) -> Tensor:
+    return torch.addcmul(first * first + 1e-8, second, second).sqrt()
+
+
+def _town_gain(town: TownLight, look: Look, fields: Fields) -> Tensor:
+    """From afar a camera is exposed for a town's glow. From within, it is exposed for the lit windows."""
+    lamp = town.lamp * fields.lamp_exposure
+    colour = [near + (far - near) * fields.distant for near, far in zip(_NEAR_LAMPS, _FAR_LAMPS, strict=True)]
+    lamp = lamp * torch.cat(colour, dim=1)
+    ceiling = 0.95 + 0.3 * fields.distant
+    lamp = lamp * 1.1 / (1 + (brightness_of(lamp) / ceiling).square()).sqrt()
+    return (
+        _in_sum(town.shade * (0.62 + 0.6 * fields.distant * look.stars), look.lamp_strength * lamp)
+        * fields.balance
+    )
+
+
+def _ground_light(look: Look, fields: Fields, town: TownLight, sky: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The gain on middle grey, how much it rises from black to white, and the saturation."""
+    balance = ((brightness_of(fields.ground_colour) + 0.01) / (fields.ground_colour + 0.01)).clamp(0.6, 1.6)
+    even = (
+        _exposure(look, fields) * balance**look.cast * (-look.flatten * fields.relief).exp().clamp(max=1.25)
+    )
+    unshadow, lens = (fields.unshadow * look.added_lamps).exp(), look.camera * _vignette(look, fields)
+    even = even * unshadow
+
+    mirror = fields.mirror * look.twilight
+    # Ripples blur the reflection, so water is never as vivid as the sky above it.
+    reflected = sky.lerp(sky.mean(dim=(2, 3), keepdim=True), 0.3) * fields.mirror_gain
+    # Beside lamps the moon hardly counts. People are kept visible, as a photographer would keep them.
+    ambient = 1 + (0.7 * fields.people - 0.5 * fields.urban * look.stars) * look.added_lamps
+    ambient = ambient * (1 - 0.8 * fields.indoors * look.lamps * (1 - fields.outside))
+    natural = (look.ambient * ambient * even).lerp(reflected / lens, mirror)
+
+    lamplit, prepared = fields.reach * look.added_lamps, fields.evening_gain * unshadow
+    nearby = _switched_on(look, fields) * look.lamp_strength * fields.lamplight
+    nearby = nearby * prepared.lerp(even, fields.indoors)
+    gain = _in_sum(natural.lerp(_town_gain(town, look, fields) * prepared, lamplit), nearby)
+    lamp_share = torch.maximum(lamplit, (nearby[:, 1:2] / gain[:, 1:2]).square().clamp(max=1))
+    saturation = look.saturation * (1 - 0.85 * mirror * (1 - lamplit))
+    saturation = saturation + (LAMPLIT_SATURATION + 0.25 * fields.distant - saturation) * lamp_share
+    gain = gain * (1 - 0.55 * fields.treetops * look.added_lamps) * lens
+    tone = look.tone.lerp(town.tone, lamplit)
+    return gain * (1 - tone / 2), gain * tone * (1 + (prepared - 1) * lamplit), saturation
+
+
+def _vignette(look: Look, fields: Fields) -> Tensor:
+    return 1 + (fields.vignette - 1) * look.added_lamps
+
+
+def _black(look: Look, fields: Fields) -> Tensor:
+    return VEIL_REMOVED * fields.veil * look.twilight  # daytime haze goes with the sun
+
+
+def _exposure(look: Look, fields: Fields) -> Tensor:
+    level = brightness_of(fields.ground_colour) + 0.01 - _black(look, fields)
+    return ((TYPICAL_GROUND / level) ** 0.9).clamp(
+        look.floor, look.lift + 0.6 * look.added_lamps
+    ) ** look.twilight
+
+
+def _switched_on(look: Look, fields: Fields) -> Tensor:
+    """Rooms are lit long before streets are."""
+    return torch.maximum(look.added_lamps, 0.8 * fields.indoors * look.dimming)
+
+
+def light(look: Look, fields: Fields, details: Details, town: TownLight) -> Lighting:
+    """`town` is the relighter's answer to `look.town`, at the size of `fields`."""
+
+    def sharp(values: Tensor) -> Tensor:
+        size = details.kept.shape[2:]
+        return values if values.shape[2:] == size else F.interpolate(values, size, mode="bilinear")
+
+    clear, cloud = _sky(look, fields)
+    gain, slope, saturation = _ground_light(look, fields, town, clear)
+    switched_on = _switched_on(look, fields)
+    windows_on = (1.4 * look.added_lamps).clamp(max=1)  # indoors it gets dark sooner
+    own = torch.maximum(
+        sharp(fields.own_lights) * look.kept_lamps, details.kept * (look.twilight * look.lamps)
+    )
+    haze = look.added_lamps * look.haze * sharp(fields.air)
+    return Lighting(
+        ground=GroundLight(
+            gain=gain,
+            slope=slope,
+            saturation=saturation,
+            black=_black(look, fields),
+            rolloff=(_exposure(look, fields) * look.ambient[:, 1:2] - 1).clamp(min=0),
+            kept=own,
+            dimmed=0.5 * look.added_lamps * details.dark_glass,
+        ),
+        sky=SkyLight(clear=clear, cloud=cloud, twilight=look.twilight),
+        windows=WindowLight(
+            light=windows_on * look.windows * details.window_light,
+            share=windows_on * details.window_share,
+            glass=details.window_glass,
+            frames=details.window_frames,
+        ),
+        emitted=torch.addcmul(haze, switched_on * look.sparkle, details.emitted),
+        knee=0.999 - 0.3 * switched_on,
+        amount=look.amount,
+    )
