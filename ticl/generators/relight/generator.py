@@ -152,7 +152,7 @@ class LitScene:
         look = adjust(each(move, look), parameters)
         cut = each(move, scene.cut)
         lighting = light(look, each(move, scene.fields), each(move, scene.details), _town_light(scene, look))
-        starlight = move(scene.starry) * look.added_lamps * look.amount * look.stars
+        starlight = move(scene.starry) * look.added_stars * look.amount
         self.maps = LightMaps(cut, lighting, starlight)
 
     def painter(self, size: tuple[int, int], seed: int) -> Painter:

@@ -67,10 +67,11 @@ def _ground_light(look: Look, fields: Fields, town: TownLight, sky: Tensor) -> t
 
     mirror = fields.mirror * look.twilight
     # Ripples blur the reflection, so water is never as vivid as the sky above it.
-    reflected = sky.lerp(sky.mean(dim=(2, 3), keepdim=True), 0.3) * fields.mirror_gain
+    reflected = sky.lerp(sky.mean(dim=(2, 3), keepdim=True), 0.3 + 0.25 * look.stars) * fields.mirror_gain
     # Beside lamps the moon hardly counts. People are kept visible, as a photographer would keep them.
     ambient = 1 + (0.7 * fields.people - 0.5 * fields.urban * look.stars) * look.added_lamps
     ambient = ambient * (1 - 0.8 * fields.indoors * look.lamps * (1 - fields.outside))
+    reflected = reflected * (1 + 0.25 * look.stars)
     natural = (look.ambient * ambient * even).lerp(reflected / lens, mirror)
 
     lamplit, prepared = fields.reach * look.added_lamps, fields.evening_gain * unshadow
@@ -78,10 +79,13 @@ def _ground_light(look: Look, fields: Fields, town: TownLight, sky: Tensor) -> t
     nearby = nearby * prepared.lerp(even, fields.indoors)
     gain = _in_sum(natural.lerp(_town_gain(town, look, fields) * prepared, lamplit), nearby)
     lamp_share = torch.maximum(lamplit, (nearby[:, 1:2] / gain[:, 1:2]).square().clamp(max=1))
-    saturation = look.saturation * (1 - 0.85 * mirror * (1 - lamplit))
+    # Under the moon, the colour of sand or of a meadow that fills the picture fades most.
+    vivid = (balance.amax(dim=1, keepdim=True) - 1.15).clamp(min=0) * look.stars
+    saturation = look.saturation * (1 - vivid) * (1 - 0.85 * mirror * (1 - lamplit))
     saturation = saturation + (LAMPLIT_SATURATION + 0.25 * fields.distant - saturation) * lamp_share
     gain = gain * (1 - 0.55 * fields.treetops * look.added_lamps) * lens
-    tone = look.tone.lerp(town.tone, lamplit)
+    # What is brightest among leaves is the day sky shining through.
+    tone = look.tone.lerp(town.tone, lamplit) - 1.3 * fields.foliage * look.added_lamps * (1 - lamplit)
     return gain * (1 - tone / 2), gain * tone * (1 + (prepared - 1) * lamplit), saturation
 
 
@@ -120,13 +124,18 @@ def light(look: Look, fields: Fields, details: Details, town: TownLight) -> Ligh
         sharp(fields.own_lights) * look.kept_lamps, details.kept * (look.twilight * look.lamps)
     )
     haze = look.added_lamps * look.haze * sharp(fields.air)
+    # What lifts a dark photo must not lift its few bright patches too.
+    exposure = _exposure(look, fields)
+    rolloff = torch.maximum(
+        exposure * look.ambient[:, 1:2] - 1, 0.45 * look.lamps * (1 - look.floor) * (exposure - 1.15)
+    )
     return Lighting(
         ground=GroundLight(
             gain=gain,
             slope=slope,
             saturation=saturation,
             black=_black(look, fields),
-            rolloff=(_exposure(look, fields) * look.ambient[:, 1:2] - 1).clamp(min=0),
+            rolloff=rolloff.clamp(min=0),
             kept=own,
             dimmed=0.5 * look.added_lamps * details.dark_glass,
         ),

@@ -60,6 +60,7 @@ class Look:
     lamps: Tensor
     stars: Tensor
     added_lamps: Tensor
+    added_stars: Tensor
     dimming: Tensor  # how far daylight has gone
     town: Palette  # what the relighter is asked for
     camera: Tensor  # exposure and white balance, as a gain
@@ -128,6 +129,7 @@ def look_between(source: Light, target: Light, style: Style | None = None) -> Lo
         "amount": np.minimum(1, np.abs(travel) / 0.9),
         "twilight": np.maximum(before["twilight"], after["twilight"]),
         "added_lamps": added_lamps,
+        "added_stars": (after["stars"] - before["stars"]).clip(0),
         "dimming": (after["twilight"] - before["twilight"]).clip(0),
         "windows": np.ones(1),
         "sparkle": np.sqrt(after["lamp_strength"]),

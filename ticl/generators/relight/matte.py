@@ -80,6 +80,17 @@ def _with_pockets(rough: Array, image: Array) -> Array:
     return np.maximum(rough, pockets | grow(pockets | sky, -1))
 
 
+def _slits(image: Array, sky: NDArray[np.bool_], plate: Array) -> NDArray[np.bool_]:
+    """Gaps between towers that are too narrow for the network: the sky runs down them without an edge."""
+    brightness, reach = luma(image), np.ones((1, round(22 * length_unit(sky)) | 1), np.uint8)
+    smooth = np.abs(np.diff(brightness, axis=0, prepend=brightness[:1])) < 0.035
+    open_ = sky | (smooth & (np.abs(brightness - luma(plate)) < 0.16))
+    rows = np.arange(len(sky), dtype=np.int16)[:, None]
+    below_sky = np.maximum.accumulate(rows * sky, axis=0) > np.maximum.accumulate(rows * ~open_, axis=0)
+    narrow = cv2.morphologyEx(brightness, cv2.MORPH_TOPHAT, reach) > 0.15
+    return below_sky & narrow
+
+
 def _haze(image: Array, sky: NDArray[np.bool_], plate: Array) -> Array:
     """Where the skyline crosses no edge, land fades into sky. So must the matte, or it draws one."""
     unit, smooth = length_unit(sky), blur(image, 0.5)
@@ -106,6 +117,8 @@ def find_matte(image: Array, rough: Array, porous: Array) -> Matte:
 
     inner = grow(sky, -reach)
     plate = fill(image, inner + 0.02 * (soft > 0.95) + 1e-4 * sky)
+    soft = np.maximum(soft, _slits(image, sky, plate))
+    sky = soft > 0.5
     ground = (soft < 0.2) * (1e-4 + ramp(difference(image, plate), 0.03, 0.3))
     behind = fill(image, ground)
     spill = plate - behind

@@ -56,6 +56,7 @@ class Fields:
     lamplight: Tensor  # gain from the windows and lamps in view
     outside: Tensor  # in a room, the view through its windows
     treetops: Tensor
+    foliage: Tensor  # above the horizon
     air: Tensor  # haze that lamps light
     people: Tensor
     own_lights: Tensor  # what would be lamps if the source is already dark
@@ -147,8 +148,7 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
 
     y, x = (np.linspace(0, 1, side, dtype=np.float32) for side in sky.shape)
     altitude = np.abs(y[:, None] - matte.horizon) / max(matte.horizon, 0.45) + 0 * x
-    water, land = ramp(regions["water"], 0.2, 0.8), regions["land"] + regions["water"] + regions["town"]
-    mirror, mirror_gain = sky_mirror(luma(ground), water, land, sky, clear, unit)
+    mirror, mirror_gain = sky_mirror(ground, regions, sky, clear)
 
     built = regions["facade"] + regions["window"] + regions["roof"] + regions["town"]
     built_share = np.average(built + regions["street"] / 2, weights=1.001 - sky)
@@ -177,13 +177,14 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
         unshadow=unshadow,
         own_lights=shining * blur(built + regions["street"] + regions["thing"], 8 * unit),
         evening_gain=daylight.evening_gain,
-        reach=inhabited * lamp_reach(regions, sky, urban),
+        reach=lamp_reach(ground, regions, sky, inhabited, urban) * (not indoors),
         lamp_exposure=lamp_exposure(regions, sky, halved(chances["vehicle"]), distant),
         lamplight=night.lamplight,
         outside=halved(night.dark_glass) if indoors else 0,
         treetops=treetops(regions, sky),
+        foliage=ramp(regions["plant"], 0.4, 0.9) * ramp(y[:, None] - matte.horizon, 0.05, -0.1),
         air=urban * lit_air(regions, sky, altitude),
-        people=ramp(blur(regions["person"], 30 * unit), 0.15, 0.7),
+        people=ramp(blur(regions["person"], 60 * unit), 0.25, 0.7),
         ground_colour=daylight.colour,
         balance=neutral_balance(ground, regions, sky),
         veil=daylight.veil,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ticl.generators.relight.filters import Array, blur, length_unit, luma, ramp, resize, shrink
+from ticl.generators.relight.filters import Array, blur, brightest, length_unit, luma, ramp, resize, shrink
 
 CLOUD_CHANNELS = (0.7, 0.3, 0.0)  # red tells cloud from blue sky
 
@@ -38,7 +38,13 @@ def sun_column(clear: Array, sky: Array, horizon: float) -> float:
 
 
 def cloudless(image: Array, sky: Array) -> Array:
-    """Only blue sky is known to be open. An even overcast has no clouds to stand out, but no blue either."""
+    """Open sky is blue, or at sunset of any colour but smooth. An even overcast is smooth too, but grey."""
+    unit, peak = length_unit(sky), brightest(image)
     blue = ramp((image[..., 2] - image[..., 0]) / (image[..., 2] + 0.1), 0.08, 0.22)
-    unit = length_unit(sky)
-    return ramp(blur(blue * sky, 6 * unit) / (blur(sky, 6 * unit) + 1e-3), 0.5, 0.95)
+
+    def around(values: Array, reach: float) -> Array:
+        return blur(values * sky, reach * unit) / (blur(sky, reach * unit) + 1e-3)
+
+    glowing = ramp(around((peak + brightest(-image)) / (peak + 0.1), 120), 0.1, 0.2)
+    streaks = np.abs(around(image[..., 0], 3) - around(image[..., 0], 14))
+    return np.maximum(ramp(around(blue, 6), 0.5, 0.95), glowing * ramp(around(streaks, 25), 0.012, 0.006))

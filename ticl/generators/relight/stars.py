@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-_COUNT = 5000
+_COUNT = 16_000
 
 
 def scatter_stars(seed: int) -> NDArray:
@@ -26,12 +26,12 @@ class Stars:
     def draw(cls, height: int, width: int, catalogue: NDArray) -> "Stars":
         y, x, rank = catalogue[..., None, None]
         y, x = y * height, x * width
-        radius = (height * width) ** 0.5 / 2300 * (0.8 + 0.7 * rank**40)
+        radius = (height * width) ** 0.5 / 2300 * (0.7 + 0.8 * rank**120)
         sigma = np.maximum(radius, 0.5)
-        offsets = np.arange(-int(3 * sigma.max()) - 1, int(3 * sigma.max()) + 2)
+        offsets = np.arange(-int(2 * sigma.max()) - 1, int(2 * sigma.max()) + 2)
         rows, columns = np.broadcast_arrays(y.round() + offsets[:, None], x.round() + offsets)
         # A star smaller than a pixel dims instead of shrinking.
-        peak = (0.06 + 0.3 * rank**4 + 0.7 * rank**30) * radius / sigma
+        peak = (0.04 + 0.1 * rank**2 + 0.3 * rank**12 + 0.7 * rank**90) * radius / sigma
         values = peak * np.exp(-((rows - y) ** 2 + (columns - x) ** 2) / (2 * sigma**2))
         inside = (columns >= 0) & (columns < width) & (values > 0.002)
         order = rows[inside].argsort()

@@ -1,9 +1,22 @@
 """The ground's regions pixel by pixel, and which of them show the sky's colour."""
 
+from collections.abc import Mapping
+
 import cv2
 import numpy as np
 
-from ticl.generators.relight.filters import Array, blur, difference, distance_from, fill, ramp, resize, snap
+from ticl.generators.relight.filters import (
+    Array,
+    blur,
+    difference,
+    distance_from,
+    fill,
+    length_unit,
+    luma,
+    ramp,
+    resize,
+    snap,
+)
 from ticl.generators.relight.regions import REGIONS
 
 
@@ -32,10 +45,12 @@ def _flood(regions: dict[str, Array], image: Array, sky: Array, unit: float) -> 
         regions[name] *= 1 - rim
 
 
-def sky_mirror(
-    brightness: Array, water: Array, land: Array, sky: Array, clear: Array, unit: float
-) -> tuple[Array, Array]:
+def sky_mirror(ground: Array, regions: Mapping[str, Array], sky: Array, clear: Array) -> tuple[Array, Array]:
     """Water reflects the sky, and far land fades into it; both change colour with the sky, not the ground."""
+    brightness, unit = luma(ground), length_unit(sky)
+    land, water = regions["land"] + regions["water"] + regions["town"], ramp(regions["water"], 0.2, 0.8)
+    if water.any():  # where the photo has no shore, a sudden change of light would draw one
+        water = snap(1.1 * water, ground, 70 * unit, 0.04)[0]
     wet = brightness[::4, ::4][water[::4, ::4] > 0.5]
     water_gain = 0.75 / max(0.35, float(np.quantile(wet, 0.9))) if wet.size else 1.0
     near_sky = ramp(distance_from(sky > 0.5), 130 * unit, 0)

@@ -18,6 +18,7 @@ from ticl.generators.relight.filters import (
     luma,
     ramp,
     resize,
+    snap,
     weighted,
 )
 from ticl.generators.relight.relighter import STRIDE, WHOLE_VIEW, View, throw_dice
@@ -55,7 +56,7 @@ def distance_of(regions: Regions, sky: Array) -> float:
     return float(ramp(np.average(regions["town"], weights=1.001 - sky), 0.04, 0.25))
 
 
-def lamp_reach(regions: Regions, sky: Array, urban: float) -> Array:
+def lamp_reach(ground: Array, regions: Regions, sky: Array, inhabited: float, urban: float) -> Array:
     """How far lamps rule each pixel: buildings, streets and what is near them, but not the hills."""
     unit = length_unit(sky)
     built = (regions["facade"] + regions["window"] + regions["roof"] + regions["town"]) * (1 - sky)
@@ -66,6 +67,11 @@ def lamp_reach(regions: Regions, sky: Array, urban: float) -> Array:
     reach = np.maximum(
         ramp(built, 0.2, 0.7), np.maximum(0.85 * near, urban * np.maximum(paved, 0.8 * in_front))
     )
+    # In open country, a building large enough to be the picture's subject is floodlit.
+    reach *= inhabited
+    if inhabited < 1 and (landmark := ramp(np.mean(built > 0.8), 0.015, 0.035)):
+        outline = snap(ramp(built, 0.6, 0.95), ground, 40 * unit)[0]
+        reach = np.maximum(reach, landmark * ramp(outline, 0.25, 0.7) * ramp(built, 0.2, 0.6))
     return reach * (1 - ramp(regions["water"], 0.2, 0.7))
 
 
