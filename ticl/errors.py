@@ -19,6 +19,17 @@ def require(extra: str, *modules: str) -> None:
             raise TiclError(f'this needs {module}: run pip install ".[{extra}]" in the ticl checkout')
 
 
+@contextmanager
+def clip_installed() -> Iterator[None]:
+    """The same line for the packages that nearly everything but the default editor imports."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if error.name in ("open_clip", "pytorch_fid", "timm", "torchvision"):
+            require("clip", error.name)
+        raise
+
+
 @functools.cache
 def note_once(text: str) -> None:
     logging.getLogger("ticl").warning("note: %s", text)

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import open_clip
 import torch
 import torch.nn.functional as F
 from safetensors import SafetensorError
@@ -15,9 +14,12 @@ from torch import Tensor, nn
 
 from ticl.backbones.clip_vision import embed, set_precision
 from ticl.catalogue.hub import CLIP_FILES
-from ticl.errors import TiclError
+from ticl.errors import TiclError, clip_installed
 from ticl.ops.precision import half_dtype
 from ticl.ops.resize import IMAGENET_MEAN, IMAGENET_STD, resize_normalise
+
+with clip_installed():
+    import open_clip
 
 # Both squash the whole frame: a centre crop would cut off the sky of a portrait photo.
 PREPROCESSING = {

@@ -11,7 +11,7 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from ticl.errors import TiclError, describe, enough_memory
+from ticl.errors import TiclError, clip_installed, describe, enough_memory
 
 # File and method names are users' text, so rich must not read markup in them.
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -53,7 +53,7 @@ def run(app: typer.Typer) -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     warnings.formatwarning = lambda message, *_, **__: f"note: {message}\n"  # without file and source line
     try:
-        with enough_memory("for this command"):
+        with enough_memory("for this command"), clip_installed():
             app()
     except (TiclError, OSError) as error:
         err.print(f"error: {describe(error)}")
