@@ -22,6 +22,21 @@ WRITTEN = {
 }
 _OTHER_JPEGS = {".mpo", ".jpe", ".jfif"}
 READ = {*WRITTEN, *_OTHER_JPEGS, ".gif", ".bmp", ".ppm", ".pgm", ".jp2"}
+WRITTEN_VIDEO = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}  # FFmpeg's names
+READ_VIDEO = {
+    *WRITTEN_VIDEO,
+    ".3gp",
+    ".avi",
+    ".flv",
+    ".m2ts",
+    ".mpeg",
+    ".mpg",
+    ".mts",
+    ".ogv",
+    ".ts",
+    ".webm",
+    ".wmv",
+}
 # Most of these are TIFFs inside, whose first picture is a thumbnail.
 _CAMERA_RAW = re.compile(
     r"\.(3fr|arw|cr[23w]|dcr|dng|erf|fff|gpr|iiq|kdc|mef|mos|mrw|nef|nrw|orf|pef|raf|raw|rw[2l]|sr[2fw]|x3f)"

@@ -33,7 +33,7 @@ class OpenedFile:
 
 def upright_srgb(stored: StoredPixels, metadata: Metadata) -> Photo:
     exif = Exif.parse(metadata.exif)
-    samples = _upright(np.atleast_3d(stored.samples), stored.orientation or exif.orientation)
+    samples = upright(np.atleast_3d(stored.samples), stored.orientation or exif.orientation)
     model = stored.model or ("gray" if samples.shape[2] < 3 else "rgb")
     colours = {"gray": 1, "cmyk": 4}.get(model, 3)
     alpha = np.ascontiguousarray(samples[..., colours]) if samples.shape[2] > colours else None
@@ -50,7 +50,7 @@ def described_photo(pixels: NDArray, alpha: NDArray | None, metadata: Metadata) 
     )
 
 
-def _upright(samples: NDArray, orientation: int) -> NDArray:
+def upright(samples: NDArray, orientation: int) -> NDArray:
     """OpenCV turns a picture several times faster than NumPy copies a turned view."""
     channels = samples.shape[2]
     if channels > 4 and orientation in (5, 6, 7, 8):  # CMYK with alpha, which cv2.transpose refuses

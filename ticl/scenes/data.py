@@ -4,7 +4,8 @@ from pathlib import Path
 
 from ticl.errors import TiclError
 from ticl.images.find import NOT_THE_USERS
-from ticl.scenes.video import SUFFIXES, find_videos
+from ticl.images.formats import READ_VIDEO
+from ticl.scenes.video import find_videos
 from ticl.tables import read_table
 
 
@@ -12,7 +13,7 @@ def read_videos(path: Path) -> dict[Path, str]:
     """Each video's scene, from a folder with one subfolder per scene or a table of `file` and `scene`."""
     if path.is_dir():
         entries = [entry for entry in sorted(path.iterdir()) if not NOT_THE_USERS.fullmatch(entry.name)]
-        if loose := [entry for entry in entries if entry.suffix.lower() in SUFFIXES]:
+        if loose := [entry for entry in entries if entry.suffix.lower() in READ_VIDEO]:
             raise TiclError(f"{loose[0]} has no scene; put each video in a folder named after its scene")
         folders = [entry for entry in entries if entry.is_dir()]
         if not folders:

@@ -9,11 +9,7 @@ from numpy.typing import NDArray
 from ticl.backbones.named import PREVIEW_SIDE
 from ticl.errors import TiclError, require
 from ticl.images.find import files_in
-
-SUFFIXES = frozenset(
-    {".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts"}
-    | {".webm", ".wmv"}
-)
+from ticl.images.formats import READ_VIDEO
 
 
 def find_videos(paths: Iterable[Path]) -> list[Path]:
@@ -21,7 +17,7 @@ def find_videos(paths: Iterable[Path]) -> list[Path]:
     found = []
     for path in paths:
         path.stat()
-        found += files_in(path, SUFFIXES, "videos") if path.is_dir() else [path]
+        found += files_in(path, READ_VIDEO, "videos") if path.is_dir() else [path]
     return found
 
 
