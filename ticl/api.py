@@ -4,9 +4,10 @@ import datetime as dt
 import functools
 import importlib.util
 import os
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, TypeGuard, cast, overload
 
 from numpy.typing import NDArray
 from PIL import Image
@@ -27,6 +28,8 @@ from ticl.workflow.plan import empty_plan, no_masks, plan_edits
 from ticl.workflow.run import editor_for, run_plan
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from ticl.estimation.estimate import Estimate
     from ticl.estimation.head import Head
     from ticl.workflow.sweep import Sweep
@@ -40,34 +43,67 @@ def edit(image: Photo, target: str | dt.time, **options: Any) -> Photo: ...
 def edit(
     image: str | os.PathLike[str] | Image.Image, target: str | dt.time, **options: Any
 ) -> Image.Image: ...
+@overload
+def edit(image: "Tensor", target: str | dt.time, **options: Any) -> "Tensor": ...
 @enough_memory("to edit the picture")
-def edit(image: Picture, target: str | dt.time, **options: Any) -> Image.Image | NDArray | Photo:
+def edit(
+    image: "Picture | Tensor", target: str | dt.time, **options: Any
+) -> "Image.Image | NDArray | Photo | Tensor":
     """The picture in the light of `target`, such as "22:00" or "sunset". Writes nothing.
 
     An array gives an array of the same type; a path or PIL image gives an upright sRGB PIL image.
+    A tensor, [3, H, W] or [B, 3, H, W], gives one of the same type on the same device.
     Models stay loaded between calls.
     """
+    if not _is_tensor(image):
+        picture = cast(Picture, image)
+        return in_form_of(picture, *_edited([picture], target, options))
+    from ticl.images.tensors import photos_of, tensor_like
+
+    if image.device.type != "cpu":
+        options["device"] = options.get("device") or str(image.device)
+    return tensor_like(image, _edited(photos_of(image), target, options))
+
+
+def _is_tensor(image: object) -> TypeGuard["Tensor"]:
+    """Without importing PyTorch, which a mistake in the options should not have to wait for."""
+    return "torch" in sys.modules and isinstance(image, sys.modules["torch"].Tensor)
+
+
+def _edited(pictures: Sequence[Picture], target: str | dt.time, options: dict[str, Any]) -> list[Photo]:
+    """`pictures` are one picture, or the photos of one tensor, which share a size and have no date."""
     settings, run = read_options(options)
     for_files = {"save_latent", *in_group(FILES), *in_group(SWEEPS)} - {"size", "label"}
     run.refuse(sorted(for_files), "on ticl.edit, which writes nothing; use ticl.edit_files")
     goal = parse_target(str(target))
     settings = settings.for_target(goal)
     settings.refuse_unused(on_seeds=False)
-    plan, photo = empty_plan(goal, settings, run), as_photo(image)
-    photo = photo.shrunk(run.size) if run.size else photo
-    masks = read_masks(_corrected_masks(image, run), photo.size)
-    light, _ = run.light_for(plan.target, photo)
-    mask = None if plan.mask is None else fit_mask(plan.mask, photo.size)
+    plan = empty_plan(goal, settings, run)
+    photos = [photo.shrunk(run.size) if run.size else photo for photo in map(as_photo, pictures)]
+    masks = read_masks(_corrected_masks(pictures[0], run), photos[0].size)
+    light, _ = run.light_for(plan.target, photos[0])
+    mask = None if plan.mask is None else fit_mask(plan.mask, photos[0].size)
+
+    import torch
 
     from ticl.editing.batching import edit_in_batches
     from ticl.editing.editor import Request
     from ticl.editing.output import deliver
     from ticl.workflow.latents import load_latent
 
-    editor = editor_for(settings)
-    latent = run.latent and load_latent(run.latent, editor.latent_space())
-    (result,) = edit_in_batches(editor, [Request(photo, light, latent=latent, masks=masks)])
-    return in_form_of(image, labelled(deliver(result, photo, run.strength, mask), run.label))
+    # The caller may be inside a training or validation step, whose modes are not meant for these networks.
+    with (
+        torch.inference_mode(False),
+        torch.autocast("cpu", enabled=False),
+        torch.autocast("cuda", enabled=False),
+    ):
+        editor = editor_for(settings)
+        latent = run.latent and load_latent(run.latent, editor.latent_space())
+        edits = edit_in_batches(editor, (Request(one, light, latent=latent, masks=masks) for one in photos))
+        return [
+            labelled(deliver(result, photo, run.strength, mask), run.label)
+            for result, photo in zip(edits, photos, strict=True)
+        ]
 
 
 def _corrected_masks(image: Picture, run: RunOptions) -> dict[MaskKind, Path]:

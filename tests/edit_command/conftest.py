@@ -38,6 +38,11 @@ class Dimmer:
     def sweep(self, photo, lights, on_step=None):
         return (lambda rows, top, light=light: rows * gain(light) for light in lights)
 
+    def clip(self, frames, light):
+        for frame in frames:
+            self.log.frames.append(frame)
+            yield frame, lambda rows, top: rows * gain(light)
+
 
 @pytest.fixture
 def editor(tiny_models, monkeypatch, tmp_path):
@@ -46,7 +51,7 @@ def editor(tiny_models, monkeypatch, tmp_path):
     from ticl.editing.guide import load_guide
     from ticl.workflow import run
 
-    log = SimpleNamespace(loads=[], requests=[])
+    log = SimpleNamespace(loads=[], requests=[], frames=[])
 
     def load(settings):
         log.loads.append(settings)

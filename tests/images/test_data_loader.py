@@ -1,23 +1,30 @@
-import numpy as np
-import torch
+import subprocess
+import sys
 
-import ticl
-from tests.images.drawn import phone_photo
+import pytest
 
+# A program of its own, as spawned workers import the data set's module, and with threads to lose in a fork.
+PROGRAM = """
+import sys, cv2, torch, ticl
 
 class Nights(torch.utils.data.Dataset):
-    def __init__(self, path):
-        self.path = path
-
     def __len__(self):
         return 1
 
     def __getitem__(self, index):
-        return np.array(ticl.edit(self.path, "22:00", steps=0, device="cpu"))
+        day = torch.rand(3, 300, 400, generator=torch.Generator().manual_seed(index))
+        return ticl.edit(day, "22:00", steps=1, device="cpu")
+
+if __name__ == "__main__":
+    torch.set_num_threads(2)
+    cv2.setNumThreads(2)
+    expected = Nights()[0]
+    (batch,) = torch.utils.data.DataLoader(Nights(), num_workers=1, multiprocessing_context=sys.argv[1])
+    torch.testing.assert_close(batch[0], expected, atol=0.01, rtol=0)
+"""
 
 
-def test_an_edit_in_a_forked_worker_equals_the_one_made_before_the_fork(tiny_models, tmp_path):
-    nights = Nights(phone_photo(tmp_path / "day.jpg", place=(10.0, 40.0)))
-    expected = nights[0]
-    (batch,) = torch.utils.data.DataLoader(nights, num_workers=1, multiprocessing_context="fork", timeout=120)
-    assert np.abs(batch[0].numpy().astype(int) - expected).max() <= 1
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_an_edit_in_a_worker_equals_the_one_that_its_parent_made_before(tiny_models, tmp_path, start):
+    (tmp_path / "nights.py").write_text(PROGRAM)
+    subprocess.run([sys.executable, tmp_path / "nights.py", start], check=True, timeout=300)

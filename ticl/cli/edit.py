@@ -89,11 +89,12 @@ def edit(
         _only(methods_able_to("seeds")), "LIST", "Edit generated scenes: 3, 0-99, 1,5-7.")] = None,
     **given: Any,
 ) -> None:  # fmt: skip
-    """Change the time of day in photos: files, or folders at any depth.
+    """Change the time of day in photos, folders of photos and videos.
 
     \b
       ticl-edit --target 22:00 photo.jpg
       ticl-edit --target sunset holiday/ -o evening/
+      ticl-edit --target night clip.mp4
       ticl-edit --sweep 05:00-23:00 photo.jpg -o day.mp4
     """
     from ticl.sun import parse_target
@@ -164,7 +165,7 @@ def _edit(plan: "RunPlan", as_json: bool) -> None:
                 update("pictures", counts.total(), len(plan.tasks))
             update("steps", done, total)
 
-        for outcome in run_plan(plan, on_step):
+        for outcome in run_plan(plan, on_step, partial(update, "frames")):
             counts[outcome.status] += 1
             if outcome.error:
                 err.print(f"error: {outcome}")

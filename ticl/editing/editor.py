@@ -1,7 +1,7 @@
 """What every editor takes and gives."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,7 @@ from ticl.sun import Light
 
 if TYPE_CHECKING:
     from ticl.generators.relight.masks import Masks
+    from ticl.images.video import Frame
 
 OnStep = Callable[[int, int], None]
 """Progress: steps done and steps in all."""
@@ -50,7 +51,7 @@ class LatentSpace:
 
 
 class Editor(ABC):
-    """An editor overrides `sweep` and `latent_space` if its settings list those abilities."""
+    """An editor overrides `sweep`, `clip` and `latent_space` if its settings list those abilities."""
 
     guide: Guide
     batch_size: int
@@ -63,6 +64,10 @@ class Editor(ABC):
         self, photo: Photo, lights: Sequence[Light], on_step: OnStep | None = None
     ) -> Iterator[Painter]:
         """One painter per light, without flicker from one to the next."""
+        raise NotImplementedError
+
+    def clip(self, frames: "Iterable[Frame]", light: Light) -> "Iterator[tuple[Frame, Painter]]":
+        """Each frame of a video with its painter, in order, without flicker. Reads only a little ahead."""
         raise NotImplementedError
 
     def latent_space(self) -> LatentSpace:

@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from ticl.estimation.head import Head
     from ticl.sun import Target
 
-Ability = Literal["seeds", "sweep", "latent", "masks", "look"]
-"""Drawing its own scenes from seeds, painting one photo in many lights, and saving a photo's inversion, its
-masks or the look."""
+Ability = Literal["seeds", "sweep", "latent", "masks", "look", "video"]
+"""Drawing its own scenes from seeds, painting one photo in many lights, saving a photo's inversion, its
+masks or the look, and editing a video."""
 
 Seed = Annotated[int, Option("For random choices. Default: 0.", "N", TUNING, (0, 2**32 - 1))]
 Generator = Annotated[

@@ -23,20 +23,8 @@ WRITTEN = {
 _OTHER_JPEGS = {".mpo", ".jpe", ".jfif"}
 READ = {*WRITTEN, *_OTHER_JPEGS, ".gif", ".bmp", ".ppm", ".pgm", ".jp2"}
 WRITTEN_VIDEO = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}  # FFmpeg's names
-READ_VIDEO = {
-    *WRITTEN_VIDEO,
-    ".3gp",
-    ".avi",
-    ".flv",
-    ".m2ts",
-    ".mpeg",
-    ".mpg",
-    ".mts",
-    ".ogv",
-    ".ts",
-    ".webm",
-    ".wmv",
-}
+READ_VIDEO = {*WRITTEN_VIDEO, ".3gp", ".avi", ".flv", ".ogv", ".webm", ".wmv"}
+READ_VIDEO |= {".m2ts", ".mpeg", ".mpg", ".mts", ".ts"}
 # Most of these are TIFFs inside, whose first picture is a thumbnail.
 _CAMERA_RAW = re.compile(
     r"\.(3fr|arw|cr[23w]|dcr|dng|erf|fff|gpr|iiq|kdc|mef|mos|mrw|nef|nrw|orf|pef|raf|raw|rw[2l]|sr[2fw]|x3f)"
@@ -56,6 +44,10 @@ _SIGNATURES = {
     "PPM": rb"P[2356]\s",
     "JPEG2000": rb"\0\0\0\x0cjP  ",
 }
+
+
+def is_video(source: object) -> bool:
+    return isinstance(source, Path) and source.suffix.lower() in READ_VIDEO
 
 
 def refusal_by_name(path: Path) -> str | None:
@@ -91,6 +83,8 @@ def written_format(path: Path) -> str:
 
 def output_suffix(source: Path) -> str:
     """The source's own where that format is written, and otherwise one that loses nothing."""
-    if source.suffix.lower() in WRITTEN:
+    if source.suffix.lower() in WRITTEN | WRITTEN_VIDEO:
         return source.suffix
+    if is_video(source):
+        return ".mp4"
     return ".jpg" if source.suffix.lower() in _OTHER_JPEGS else ".png"

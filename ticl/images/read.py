@@ -14,10 +14,11 @@ from PIL import Image
 
 from ticl.errors import TiclError
 from ticl.images.decoders import open_heif, open_with_pillow
-from ticl.images.formats import MAX_PIXELS, format_of
+from ticl.images.formats import MAX_PIXELS, format_of, is_video
 from ticl.images.photo import Photo
 from ticl.images.stored import OpenedFile, described_photo, upright_srgb
 from ticl.images.tiff import open_tiff
+from ticl.images.video import read_clip_mark
 from ticl.images.xmp import mark_in
 
 # Keep the decoders' remarks on harmless oddities in a file off the terminal.
@@ -52,7 +53,9 @@ def read_header(path: str | Path) -> Photo:
 
 
 def read_mark(path: Path) -> dict[str, str]:
-    """What ticl noted in a picture that it wrote, and nothing for any other file."""
+    """What ticl noted in a picture or video that it wrote, and nothing for any other file."""
+    if is_video(path):
+        return read_clip_mark(path)
     try:
         with _opened(path) as opened:
             return mark_in(opened.metadata.xmp)

@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -74,6 +74,17 @@ class Clip:
         return self.curve in _HDR_CURVES
 
     @property
+    def upright_size(self) -> tuple[int, int]:
+        return self.size if self.orientation < 5 else self.size[::-1]
+
+    def shrunk(self, longest_side: int) -> "Clip":
+        """To even sides, which the usual kind of video needs."""
+        if (scale := longest_side / max(self.size)) >= 1:
+            return self
+        height, width = (min(longest_side // 2, max(1, round(side * scale / 2))) * 2 for side in self.size)
+        return replace(self, size=(height, width))
+
+    @property
     def header(self) -> Photo:
         """Time and place, with an empty array for pixels."""
         return Photo(np.empty((0, 0, 3), np.uint8), taken=_taken(self.tags), place=_place(self.tags))
@@ -81,7 +92,7 @@ class Clip:
     def frames(self) -> Iterator[Frame]:
         with opened(self.path) as container:
             stream, last = _picture_track(container, self.path), None
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             decoded = container.decode(stream)
             for frame in _deinterlaced(decoded, stream) if self.interlaced else decoded:
                 time = None if frame.pts is None else frame.pts * (frame.time_base or 1) - self.start
@@ -95,13 +106,15 @@ class Clip:
 
         # Players take a video that names no matrix for BT.709 if it is HD, and for BT.601 otherwise.
         guess = "ITU709" if frame.width >= 1280 or frame.height > 576 else "ITU601"
+        # Smooth chroma is for 8 bits only: from 10-bit 4:2:0, FFmpeg gives wrong colours with it.
+        how = How.BILINEAR | How.ACCURATE_RND | (0 if self.deep else How.FULL_CHR_H_INT)
         pixels = frame.to_ndarray(
-            height=self.size[0],  # a broadcast can change its size midway
+            height=self.size[0],
             width=self.size[1],
             format="rgb48le" if self.deep else "rgb24",
             src_colorspace=guess if frame.colorspace == _UNSPECIFIED else None,
             src_color_range=frame.color_range,
-            interpolation=How.BILINEAR | How.ACCURATE_RND | How.FULL_CHR_H_INT,
+            interpolation=how,
         )
         if self.hdr or self.primaries in _WIDE_PRIMARIES:
             pixels = to_srgb(pixels, "rgb", coded_profile(self.primaries, self.curve))
@@ -116,7 +129,7 @@ def opened(path: Path) -> Iterator["av.container.InputContainer"]:
     try:
         if not path.stat().st_size:
             raise TiclError(f"{path} is empty")
-        with av.open(f"file:{path}", metadata_errors="ignore", container_options=_OPENING) as container:
+        with av.open(f"file:{path}", container_options=_OPENING) as container:
             yield container
     except av.FFmpegError as error:
         cause = error.strerror if isinstance(error, OSError) else "it is damaged, or of an unknown kind"
@@ -127,12 +140,14 @@ def open_clip(path: Path) -> Clip:
     """Runs through the file without decoding it, so that one that is cut short fails before it is edited."""
     with opened(path) as container:
         stream = _picture_track(container, path)
-        first, count, packets, damaged = None, 0, 0, False
-        for packet in container.demux(stream):
-            first = first or next(iter(stream.decode(packet)), None)
-            packets, damaged = packets + bool(packet.size), packet.is_corrupt if packet.size else damaged
-            count += bool(packet.size) and not packet.is_discard
-        if first is None or damaged or packets < len(stream.index_entries):
+        first, count, end = None, 0, 0.0
+        for packet in container.demux():
+            if packet.stream is stream:
+                first = first or next(iter(stream.decode(packet)), None)
+                count += bool(packet.size) and not packet.is_discard
+            if packet.pts is not None and not packet.is_corrupt:
+                end = max(end, float((packet.pts + (packet.duration or 0)) * (packet.time_base or 0)))
+        if first is None or _ends_early(container, end):
             raise TiclError(f"{path} is a truncated or damaged video")
         rate = Fraction(stream.guessed_rate or stream.average_rate or 25)
         return Clip(
@@ -151,6 +166,14 @@ def open_clip(path: Path) -> Clip:
             tags=_tags(container),
             other_tracks=len(container.streams) - len(container.streams.audio) - 1,
         )
+
+
+def _ends_early(container: "av.container.InputContainer", end: float) -> bool:
+    """MP4 and MOV say where each frame lies, and Matroska how long it plays. Others do not say."""
+    if "matroska" in container.format.name:
+        return end < (container.duration or 0) / 1e6 - 0.1
+    entries = container.streams.video[0].index_entries
+    return bool(len(entries)) and entries[-1].pos + entries[-1].size > container.size
 
 
 def read_clip_mark(path: Path) -> dict[str, str]:

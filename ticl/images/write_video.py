@@ -1,7 +1,6 @@
 """Edited frames to a video file that plays as their source did: same timing, rotation and sound."""
 
 import heapq
-import itertools
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -20,25 +19,22 @@ from ticl.images.video import BT709, DISPLAY_MATRICES, POSITION_TAGS, SRGB_CURVE
 
 _INHERITED_TAGS = ("artist", "copyright", "creation_time", "title")
 _LIMITED_RANGE = 1
-# Night is mostly dark gradients, which aq-mode 3 keeps from breaking into bands.
-_H264 = "libx264", {"crf": "17", "preset": "veryfast", "aq-mode": "3"}
-_HEVC = "libx265", {"crf": "17", "preset": "superfast", "x265-params": "aq-mode=3:log-level=none"}
+# Night is mostly dark gradients, which aq-mode 3 keeps from breaking into bands. Without B-frames, which are
+# stored out of order, an MP4 of uneven frame times keeps its length.
+_H264 = "libx264", {"crf": "17", "preset": "veryfast", "aq-mode": "3", "bf": "0"}
+_HEVC = "libx265", {"crf": "17", "preset": "superfast", "x265-params": "aq-mode=3:bframes=0:log-level=none"}
 
 
 def write_clip(
     frames: Iterable[Frame], source: Clip, path: Path, *, mark: dict[str, str], keep_gps: bool, force: bool
 ) -> None:
-    """H.264, or 10-bit HEVC if the source has more than 8 bits. Frames are upright and of one size."""
-    frames = iter(frames)
-    first = next(frames)
+    """H.264, or 10-bit HEVC if the source has more than 8 bits. Frames are upright."""
     with atomic_path(path, force=force) as temporary, opened(source.path) as original:
         try:
             # By name: errors inside a Python file object would be printed, not raised.
             with av.open(f"file:{temporary}", "w", format=WRITTEN_VIDEO[path.suffix.lower()]) as container:
                 container.metadata.update(_tags(source, mark, keep_gps))
-                pictures = _encoded(
-                    itertools.chain([first], frames), _add_track(container, source, first), source
-                )
+                pictures = _encoded(frames, _add_track(container, source), source)
                 tracks = {track.index: _add_sound(container, track) for track in original.streams.audio}
                 sound = _sound(original, tracks, source.start) if tracks else ()
                 for packet in heapq.merge(pictures, sound, key=_due):
@@ -58,23 +54,18 @@ def _tags(source: Clip, mark: dict[str, str], keep_gps: bool) -> dict[str, str]:
         for name, text in tags.items()
         if name == "creation_time" or not is_private(text, (), keep_gps)
     }
-    if keep_gps:
-        tags |= {"location": source.tags[name] for name in POSITION_TAGS if name in source.tags}
+    if keep_gps and (position := next(filter(None, map(source.tags.get, POSITION_TAGS)), None)):
+        tags["location"] = position
     notes = (f"ticl:{name}={value}" for name, value in mark.items())
     return tags | {"comment": "; ".join([f"Edited with ticl {__version__}", *notes])}
 
 
-def _as_stored(frame: Frame, source: Clip) -> np.ndarray:
-    undoing = {6: 8, 8: 6}.get(source.orientation, source.orientation)
-    return upright(frame.photo.pixels, undoing)
-
-
-def _add_track(container: av.container.OutputContainer, source: Clip, first: Frame) -> av.VideoStream:
+def _add_track(container: av.container.OutputContainer, source: Clip) -> av.VideoStream:
     name, options = _HEVC if source.deep else _H264
     stream = container.add_stream(name, source.rate, options=dict(options))
     assert isinstance(stream, av.VideoStream)
     codec = stream.codec_context
-    codec.height, codec.width = _as_stored(first, source).shape[:2]
+    codec.height, codec.width = source.size
     chroma = "444" if codec.height % 2 or codec.width % 2 else "420"  # 4:2:0 needs even sides
     codec.pix_fmt = f"yuv{chroma}p{'10le' * source.deep}"
     codec.colorspace, codec.color_primaries, codec.color_range = BT709, BT709, _LIMITED_RANGE
@@ -98,10 +89,10 @@ def _encoded(frames: Iterable[Frame], stream: av.VideoStream, source: Clip) -> I
             yield packet
 
     for frame in frames:
-        pixels = _as_stored(frame, source)
+        pixels = upright(frame.photo.pixels, {6: 8, 8: 6}.get(source.orientation, source.orientation))
         picture = av.VideoFrame.from_ndarray(pixels, "rgb24" if pixels.dtype == np.uint8 else "rgb48le")
         picture = picture.reformat(
-            format=stream.pix_fmt,
+            format=stream.codec_context.pix_fmt,
             dst_colorspace="ITU709",
             dst_color_range="MPEG",
             interpolation=Interpolation.BILINEAR | Interpolation.ACCURATE_RND,
@@ -117,8 +108,8 @@ def _add_sound(container: av.container.OutputContainer, track: av.AudioStream) -
     if track.codec_context.codec.canonical_name in container.supported_codecs:
         stream = container.add_stream_from_template(track, opaque=True)
     else:
-        layout = f"{track.channels}c"  # the usual one for that many channels
-        stream = container.add_stream("aac", 48_000, layout=layout, bit_rate=96_000 * track.channels)
+        channels = track.codec_context.channels
+        stream = container.add_stream("aac", 48_000, layout=f"{channels}c", bit_rate=96_000 * channels)
     stream.metadata.clear()
     stream.metadata["language"], stream.disposition = track.language or "und", track.disposition
     return stream

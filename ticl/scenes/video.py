@@ -33,13 +33,13 @@ def read_frames(path: Path, count: int) -> list[NDArray[np.uint8]]:
     frames: list[NDArray[np.uint8]] = []
     try:
         # Headers often lack the frame count or overstate it, and packets can be counted without decoding.
-        with av.open(name, metadata_errors="ignore") as container:
+        with av.open(name) as container:
             if not container.streams.video:
                 raise TiclError(f"{path} has no video track")
             total = sum(packet.size > 0 and not packet.is_discard for packet in container.demux(video=0))
         wanted = ((np.arange(count) + 0.5) * total / count).astype(int).tolist()
-        with av.open(name, metadata_errors="ignore") as container:
-            container.streams.video[0].thread_type = "AUTO"
+        with av.open(name) as container:
+            container.streams.video[0].codec_context.thread_type = "AUTO"
             for position, frame in enumerate(container.decode(video=0)):
                 if repeats := wanted.count(position):
                     scale = min(1, PREVIEW_SIDE / max(frame.width, frame.height))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ticl.errors import TiclError
 from ticl.images.find import images_in
-from ticl.images.formats import output_suffix
+from ticl.images.formats import is_video, output_suffix
 from ticl.images.read import read_mark
 from ticl.workflow.mask_files import is_mask_name
 
@@ -53,7 +53,8 @@ def distinct_names(photos: dict[Path, Path], beside: bool, format: str | None) -
     """
     groups = defaultdict(list)
     for photo, relative in photos.items():
-        name = (photo if beside else relative).with_suffix(f".{format}" if format else output_suffix(photo))
+        suffix = f".{format}" if format and not is_video(photo) else output_suffix(photo)
+        name = (photo if beside else relative).with_suffix(suffix)
         groups[folded(name)].append((photo, name))
     names: dict[Path, Path] = {}
     taken = {key for key, group in groups.items() if len(group) == 1}

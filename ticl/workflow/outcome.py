@@ -49,7 +49,7 @@ class Outcome:
         if self.status == "skipped":
             return f"{name}: already done, {self.output}"
         facts = (
-            f"{key.replace('_', ' ')} {value if isinstance(value, str) else format(value, '.4g')}"
+            f"{key.replace('_', ' ')} {value if isinstance(value, str | int) else format(value, '.4g')}"
             for key, value in self.facts.items()
         )
         files = ", ".join(map(str, (self.output, *self.extras)))

@@ -17,7 +17,7 @@ from ticl.errors import TiclError, describe
 from ticl.files import OverwriteRule, content_key, file_sha256, short_hash
 from ticl.images.convert import as_photo
 from ticl.images.find import expand_patterns
-from ticl.images.formats import READ, format_of, written_format
+from ticl.images.formats import READ, WRITTEN_VIDEO, format_of, is_video, written_format
 from ticl.images.mask import mask_of
 from ticl.images.photo import Photo
 from ticl.images.read import read_header, read_mark
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 MARK_VERSION = 1
 _PACKAGE = Path(__file__).parents[1]
+_FOR_PHOTOS = ("masks", "save_masks", "compare", "progress_strip", "format", "quality", "keep_thumbnail")
 
 Product = Literal["edit", "compare", "steps", "latent", "sky", "windows"]
 
@@ -126,7 +127,8 @@ def plan_edits(
         seed: Path(f"seed{seed:04d}.{options.format or 'png'}") for seed in seeds
     }
     names.update(distinct_names(photos, output is None, options.format).items())
-    single = _single_file(output, len(names), options)
+    _check_videos(list(photos), settings, options)
+    single = _single_file(output, list(names), options)
     corrected = {photo: existing_masks(options.masks, relative) for photo, relative in photos.items()}
     if options.masks and not any(corrected.values()):
         raise no_masks(options.masks, next(iter(photos.values())))
@@ -139,7 +141,9 @@ def plan_edits(
         name = names[source]
         path = single or Path(output or "", name.with_stem(f"{name.stem}_{label}"))
         task = _task(source, path, options, len(names))
-        if isinstance(source, Path):
+        if is_video(source):
+            task = replace(task, files={"edit": path})
+        elif isinstance(source, Path):
             saved = mask_paths(options.save_masks, photos[source]) if options.save_masks else {}
             task = replace(task, files={**task.files, **saved}, masks=corrected[source])  # type: ignore[dict-item]
         try:
@@ -178,18 +182,32 @@ def _check_sources(
     settings.refuse_unused(on_seeds=bool(seeds))
 
 
+def _check_videos(sources: Sequence[Path], settings: EditSettings, options: RunOptions) -> None:
+    if any(map(is_video, sources)):
+        require_ability(settings, "video", "a video")
+    if sources and all(map(is_video, sources)):
+        options.refuse(_FOR_PHOTOS, "on a video")
+        settings.refuse(["batch_size"], "on a video")
+
+
 def names_folder(output: str | Path) -> bool:
     return Path(output).is_dir() or str(output).endswith(("/", os.sep)) or not Path(output).suffix
 
 
-def _single_file(output: str | Path | None, count: int, options: RunOptions) -> Path | None:
+def _single_file(
+    output: str | Path | None, sources: Sequence[Path | int], options: RunOptions
+) -> Path | None:
     if output is None or names_folder(output):
         return None
     path = Path(output)
-    if count > 1:
-        if path.suffix.lower() in READ:
-            raise TiclError(f"there are {count} pictures to edit, so -o must be a folder, not {path}")
+    if len(sources) > 1:
+        if path.suffix.lower() in READ or is_video(path):
+            raise TiclError(f"there are {len(sources)} pictures to edit, so -o must be a folder, not {path}")
         return None
+    if is_video(sources[0]):
+        if path.suffix.lower() not in WRITTEN_VIDEO:
+            raise TiclError(f"cannot write a video to {path}: end its name in {' '.join(WRITTEN_VIDEO)}")
+        return path
     if written_format(path) != written_format(path.with_suffix(f".{options.format or path.suffix[1:]}")):
         raise TiclError(f"-o {path} and --format {options.format} disagree")
     options.refuse_quality_if_lossless(path.suffix)
@@ -225,7 +243,7 @@ def _claim(task: Task, claimed: set[str]) -> None:
 
 
 def _left_to_write(task: Task, plan: RunPlan, guard: OverwriteRule) -> dict[Product, Path]:
-    if isinstance(task.source, Path):
+    if isinstance(task.source, Path) and not is_video(task.source):
         format_of(task.source)
         if plan.options.sets_the_sun:
             plan.options.light_for(plan.target, read_header(task.source))

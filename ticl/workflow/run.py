@@ -14,6 +14,7 @@ from ticl.editing import methods
 from ticl.editing.settings import EditSettings
 from ticl.errors import TiclError, describe, enough_memory
 from ticl.files import content_key
+from ticl.images.formats import is_video
 from ticl.images.mask import fit_mask
 from ticl.images.photo import Photo
 from ticl.images.read import read_photo, read_preview
@@ -21,6 +22,7 @@ from ticl.workflow.look_file import save_look
 from ticl.workflow.mask_files import read_masks
 from ticl.workflow.outcome import Outcome
 from ticl.workflow.plan import Loaded, RunPlan, Task
+from ticl.workflow.video import edit_video
 
 if TYPE_CHECKING:
     from ticl.editing.editor import Editor, OnStep, Request
@@ -41,8 +43,10 @@ def loaded_editor(settings: EditSettings, contents: tuple[str, ...], process: in
         return methods.load_editor(settings)
 
 
-def run_plan(plan: RunPlan, on_step: "OnStep | None" = None) -> Iterator[Outcome]:
-    """One outcome per task: first those that the plan has settled, then the rest as they are saved."""
+def run_plan(
+    plan: RunPlan, on_step: "OnStep | None" = None, on_frame: "OnStep | None" = None
+) -> Iterator[Outcome]:
+    """One outcome per task: first what the plan has settled, then photos as they are saved, then videos."""
     if plan.options.save_look and not all(task.error for task in plan.tasks):
         save_look(plan.options.save_look, plan.settings, editor_for, plan.guard, force=plan.options.force)
     for task in plan.tasks:
@@ -50,12 +54,18 @@ def run_plan(plan: RunPlan, on_step: "OnStep | None" = None) -> Iterator[Outcome
             yield Outcome(task.source, "failed", error=task.error)
         elif not task.files:
             yield Outcome(task.source, "skipped", task.output)
-    if tasks := [task for task in plan.tasks if task.files]:
+    if tasks := [task for task in plan.tasks if task.files and not is_video(task.source)]:
         pool = ThreadPoolExecutor(2 * _IN_FLIGHT)
         try:
             yield from _run_tasks(tasks, plan, pool, on_step)
         finally:
             pool.shutdown()  # finishes the files that are being written
+    for task in plan.tasks:
+        if task.files and isinstance(task.source, Path) and is_video(task.source):
+            try:
+                yield edit_video(task.source, task.output, plan, editor_for, on_frame)
+            except (TiclError, OSError) as error:
+                yield Outcome(task.source, "failed", error=describe(error))
 
 
 def _run_tasks(

@@ -59,7 +59,7 @@ class _Shot:
         self.setting = _towards(self.setting, seen.setting, novelty)
         scene = replace(seen, setting=self.setting).scene(replace(editor.switches(), memory=self.memory))
         if self.parameters is None:
-            self.parameters = editor._tune([scene], [self.source], [self.target], None)[-1]
+            self.parameters = editor.tune([scene], [self.source], [self.target], None)[-1]
         return LitScene(scene, look_between(self.source, self.target, editor.style), self.parameters).maps
 
     def painter(self, maps: LightMaps, frame: Frame, drift: Array | None = None) -> tuple[Frame, Painter]:

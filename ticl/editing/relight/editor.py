@@ -1,6 +1,6 @@
 """The default editor: re-light the photo's own pixels, starting from the prior for the sun's height."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -12,6 +12,7 @@ from ticl.editing.editor import Edit, Editor, OnStep, Request
 from ticl.editing.guide import Guide, load_guide
 from ticl.editing.objective import Weights
 from ticl.editing.optimise.loop import Schedule, optimise
+from ticl.editing.relight.clip import relight_clip
 from ticl.editing.relight.perception import colours_of, perceive
 from ticl.editing.relight.settings import RelightSettings
 from ticl.errors import TiclError
@@ -22,6 +23,7 @@ from ticl.generators.relight.masks import Masks
 from ticl.generators.relight.night_lights import Switches
 from ticl.generators.relight.scene import Scene
 from ticl.images.photo import Photo
+from ticl.images.video import Frame
 from ticl.sun import Light
 
 STEPS, LEARNING_RATE = 2, 0.3
@@ -50,7 +52,7 @@ class RelightEditor(Editor):
             masks=masks or Masks(),
         )
 
-    def _tune(
+    def tune(
         self,
         scenes: Sequence[Scene],
         sources: Sequence[Light],
@@ -87,7 +89,7 @@ class RelightEditor(Editor):
             scenes = list(
                 pool.map(lambda one, request: one.scene(self.switches(request.masks)), seen, requests)
             )
-        history = self._tune(scenes, [one.light for one in seen], [r.light for r in requests], on_step)
+        history = self.tune(scenes, [one.light for one in seen], [r.light for r in requests], on_step)
         edits = []
         for index, (request, photo, scene) in enumerate(zip(requests, photos, scenes, strict=True)):
             look, path = look_between(seen[index].light, request.light, self.style), history[:, index, None]
@@ -116,12 +118,15 @@ class RelightEditor(Editor):
         """One painter per light. θ is tuned at key heights of the sun and interpolated: no flicker."""
         (seen,) = perceive([photo], self.guide)
         scene, keys = seen.scene(self.switches()), [Light(height, rising=False) for height in _KEY_ELEVATIONS]
-        tuned = self._tune([scene] * len(keys), [seen.light] * len(keys), keys, on_step)[-1]
+        tuned = self.tune([scene] * len(keys), [seen.light] * len(keys), keys, on_step)[-1]
         for light in lights:
             weights = key_weights(light, (*_KEY_ELEVATIONS, 16))[: len(keys)]  # θ is 0 from 16° up
             look = look_between(seen.light, light, self.style)
             lit = LitScene(scene, look, tuned.new_tensor(weights)[None] @ tuned)
             yield lit.painter(photo.size, self.settings.seed)
+
+    def clip(self, frames: Iterable[Frame], light: Light) -> Iterator[tuple[Frame, Painter]]:
+        return relight_clip(self, frames, light)
 
 
 def load_editor(settings: RelightSettings) -> RelightEditor:

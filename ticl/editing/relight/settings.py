@@ -20,7 +20,7 @@ GUIDE_HEAD = _PACKAGE / "guide_head.safetensors"
 @dataclass(frozen=True, kw_only=True)
 class RelightSettings(WeightedSettings, Controls):
     method = "relight"
-    abilities = ("sweep", "masks", "look")
+    abilities = ("sweep", "masks", "look", "video")
 
     look: Annotated[
         str | None, Option(f"{', '.join(LOOK_NAMES)}, or a file.", "NAME", LIGHT, name_or_path=True)
