@@ -126,3 +126,5 @@ def relight_clip(
             yield from shot.catch_up()
         shot = _Shot(editor, target, frame, small)
         yield shot.painter(shot.maps, frame)
+    if shot:
+        yield from shot.catch_up()

@@ -8,6 +8,7 @@ from typing import Generic
 import cv2
 import numpy as np
 import torch
+import torch.nn.functional as F
 from scipy import ndimage
 from torch import Tensor
 
@@ -24,15 +25,14 @@ class Crossfade(Generic[Bundle]):
     """Mixes the maps of two key frames, each moved to where the frame between them has its pixels."""
 
     def __init__(self, earlier: Bundle, later: Bundle) -> None:
-        # A field can be a map in one key frame and a single number in the other.
-        self._pairs = each(lambda *both: torch.cat(torch.broadcast_tensors(*both)), earlier, later)
         planes: dict[tuple[int, ...], list[Array]] = defaultdict(list)
 
-        def gather(pair: Tensor) -> Tensor:
+        def gather(*both: Tensor) -> Tensor:
+            pair = _stacked(*both)
             planes[pair.shape[2:]] += list(pair.float().cpu().numpy().swapaxes(0, 1))
             return pair[..., :1, :1].clone().expand(pair.shape)  # only its shape is needed from here on
 
-        self._pairs = each(gather, self._pairs)
+        self._pairs = each(gather, earlier, later)
         self._sheets = {size: list(_sheets(group)) for size, group in planes.items() if size != (1, 1)}
 
     def at(
@@ -70,6 +70,13 @@ class Crossfade(Generic[Bundle]):
         return each(field, self._pairs)
 
 
+def _stacked(*both: Tensor) -> Tensor:
+    """[2, C, h, w]. A field may be a map in one key frame, and smaller or a single number in the other."""
+    size = max(one.shape[2:] for one in both)
+    alike = (one if one.shape[2:] == size else F.interpolate(one, size, mode="bilinear") for one in both)
+    return torch.cat(torch.broadcast_tensors(*alike))
+
+
 def _sheets(planes: list[Array]) -> Iterator[list[Array]]:
     """Planes [2, h, w] as pairs of [h, w, `_SHEET`], the last filled up with repeats."""
     for first in range(0, len(planes), _SHEET):
@@ -99,14 +106,14 @@ class ClipMemory(Memory):
 
     def __init__(self) -> None:
         self._rooms: Carried | None = None  # per pixel: 1 in a known window, whether it is on, and its lamp
-        self._far: Carried | None = None
-        self._trust = np.ones((1, 1), np.float32)
+        self._far: Carried | None = None  # 1 where the far lights are known, and their light
 
     def move(self, link: Link) -> None:
         """On to the next key frame."""
-        self._trust = link.trust
         for carried in filter(None, (self._rooms, self._far)):
             carried.move(link)
+        if self._far:
+            self._far.values[resize(link.trust, self._far.values.shape) < 0.5] = 0
 
     def windows(self, labels: Array, on: Array, lamps: Array) -> tuple[Array, Array]:
         states = np.column_stack([np.ones(len(on)), on, lamps]).astype(np.float32)
@@ -122,11 +129,9 @@ class ClipMemory(Memory):
         return states[:, 1] > 0, states[:, 2:]
 
     def far_lights(self, lights: Array) -> Array:
-        if self._far is None:
-            self._far = Carried(lights)
-            return lights
+        found = np.dstack([np.ones_like(lights[..., 0]), lights])
+        self._far = self._far or Carried(found)
+        self._far.values = np.where(self._far.values[..., :1] > 0, self._far.values, found)
         # Lights go out where the analysis no longer expects any, as when a building has come near.
-        expected = ramp(blur(lights.max(axis=2), 10 * length_unit(lights)), 0, 0.002)
-        kept = (resize(self._trust, lights.shape) > 0.5)[..., None]
-        self._far.values = np.where(kept, self._far.values, lights)
-        return self._far.values * expected[..., None]
+        expected = ramp(blur(lights.sum(axis=2), 10 * length_unit(lights)), 0, 0.004)
+        return self._far.values[..., 1:] * expected[..., None]
