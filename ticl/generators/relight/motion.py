@@ -95,10 +95,13 @@ def _levels(grey: Array) -> NDArray[np.uint8]:
 
 
 def _likeness(first: Array, second: Array) -> float:
-    """How well their shapes agree, whatever the exposure. Two blank frames agree."""
-    one, other = (blur(grey, 1.5) - blur(grey, 6) for grey in (first, second))
+    """How well both their shapes and their broad tones agree, whatever the exposure. Blank frames agree."""
+    broad = blur(first, 6), blur(second, 6)
+    one, other = blur(first, 1.5) - broad[0], blur(second, 1.5) - broad[1]
     blank = 2e-5
-    return float((2 * (one * other).mean() + blank) / ((one * one + other * other).mean() + blank))
+    shapes = (2 * (one * other).mean() + blank) / ((one * one + other * other).mean() + blank)
+    exposure = (first.mean() + 1e-3) / (second.mean() + 1e-3)
+    return float(min(shapes, (np.abs(broad[0] - exposure * broad[1]) < 0.08).mean()))
 
 
 def _camera(places: Array, frame: Array) -> Array:
