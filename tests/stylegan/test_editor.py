@@ -1,3 +1,4 @@
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -66,12 +67,32 @@ def test_every_option_changes_the_result(editor, recipe):
         ("church", SUNSET, 50, 0.5, 0.001),
         ("bedroom", NIGHT, 100, 0.05, 0.0005),
         ("church/SGAN2_bed.ckpt", NOON, 50, 0.05, 0.001),
-        ("mine.pkl", NIGHT, 100, 0.1, 0.0005),
+        ("church-mirror", NOON, 50, 0.5, 0.001),
+        ("models/stylegan2-church-config-f.pkl", NOON, 50, 0.5, 0.001),
+        ("lhq.safetensors", NOON, 50, 0.07, 0.001),
+        ("mine.pkl", NIGHT, 100, 0.006, 0.0005),
+        ("riverbeds-and-churches.pkl", SUNSET, 50, 0.006, 0.001),
     ],
 )
 def test_table_11(generator, light, steps, rate, l2):
-    plan = table_11(generator, light)
+    plan = table_11(generator, light, deviation=2.0)
     assert (plan.schedule, plan.weights) == (Schedule(steps, rate, 0.05, 0.5), Weights(1, 1, l2))
+
+
+def test_the_papers_recipe_edits_alike_whatever_the_scale_of_w(editor, network, tmp_path):
+    scaled = copy.deepcopy(network)
+    for name, tensor in scaled.state_dict().items():
+        if name.startswith(("mapping.fc1.", "mapping.w_avg")):
+            tensor.div_(16)
+        elif name.endswith("affine.weight"):
+            tensor.mul_(16)
+    save_stylegan(scaled, path := tmp_path / "scaled.safetensors")
+    usual, small = (
+        editor(recipe="paper", l2_weight=0.0, **generator).edit([Request(0, SUNSET)])[0]
+        for generator in ({}, {"generator": str(path)})
+    )
+    change = (usual.result - usual.source).abs().mean()
+    assert (small.result - usual.result).abs().mean() < 0.1 * change
 
 
 def test_the_first_directional_gradient_is_of_ordinary_size(editor, monkeypatch):

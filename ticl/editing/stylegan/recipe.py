@@ -10,11 +10,13 @@ import torch
 from torch import Tensor
 
 from ticl.backbones.clip import Clip
+from ticl.catalogue.models import STYLEGANS
 from ticl.editing.guide import Guide
 from ticl.editing.objective import TextTerm, Weights
 from ticl.editing.optimise.loop import Schedule, optimise
 from ticl.editing.stylegan.settings import StyleGanSettings
 from ticl.generators.base import Bound
+from ticl.generators.stylegan.loading import DEFAULT_GENERATOR
 from ticl.generators.stylegan.network import BoundLatents, StyleGan
 from ticl.sun import Light
 
@@ -62,14 +64,29 @@ class Recipe(Protocol):
 # Table 11. Each row is for noon, evening and night.
 _STEPS = (50, 50, 100)
 _L2_WEIGHTS = (0.001, 0.001, 0.0005)
-_LEARNING_RATES = {"church": (0.5, 0.5, 0.5), "bed": (0.05, 0.05, 0.05), "lhq": (0.07, 0.07, 0.1)}
+_LHQ, _CHURCH, _BEDROOM = (0.07, 0.07, 0.1), (0.5, 0.5, 0.5), (0.05, 0.05, 0.05)
+_BY_NAME = {
+    "lhq": _LHQ,
+    "church": _CHURCH,
+    "church-mirror": _CHURCH,
+    "bedroom": _BEDROOM,
+    "bedroom-blobgan": _BEDROOM,
+}
+# Also under the names that their files are published with. The last is in the authors' notebook.
+_LEARNING_RATES = (
+    _BY_NAME
+    | {Path(STYLEGANS[name].files[0].url).stem.lower(): rates for name, rates in _BY_NAME.items()}
+    | {"sg2-lhq-1024": _LHQ}
+)
+_OTHER_RATE = 0.003  # in standard deviations of w
 
 
-def table_11(generator: str, target: Light) -> Tuning:
-    """A checkpoint that is named after none of the paper's generators gets LHQ's learning rates."""
+def table_11(generator: str, target: Light, deviation: float) -> Tuning:
+    """Its rates differ tenfold, so a generator that it lacks gets one from `deviation`, that of its w."""
     column = {"morning": 0, "noon": 0, "afternoon": 0, "night": 2}.get(target.period, 1)
-    family = next((word for word in _LEARNING_RATES if word in Path(generator).name.lower()), "lhq")
-    schedule = Schedule(_STEPS[column], _LEARNING_RATES[family][column], ramp_up=0.05, ramp_down=0.5)
+    published = _LEARNING_RATES.get(Path(generator).stem.lower())
+    rate = published[column] if published else _OTHER_RATE * deviation
+    schedule = Schedule(_STEPS[column], rate, ramp_up=0.05, ramp_down=0.5)
     return Tuning(schedule, Weights(ticl=1.0, clip=1.0, l2=_L2_WEIGHTS[column]))
 
 
@@ -89,8 +106,13 @@ class PaperRecipe:
     truncation: ClassVar[float] = 1.0
     extra_steps: ClassVar[int] = 0
 
+    @functools.cached_property
+    def _deviation(self) -> float:
+        return self.network.mapping.population().var(dim=0).mean().sqrt().item()
+
     def tuning(self, target: Light) -> Tuning:
-        return table_11(self.settings.generator or "", target).overridden_by(self.settings)
+        generator = self.settings.generator or DEFAULT_GENERATOR
+        return table_11(generator, target, self._deviation).overridden_by(self.settings)
 
     def run(self, scenes: Scenes, after_step: AfterStep) -> Tensor:
         tuning, generator = self.tuning(scenes.targets[0]), BoundLatents(self.network, scenes.latents)
