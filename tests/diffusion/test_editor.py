@@ -146,6 +146,8 @@ def test_a_mixed_batch_holds_one_back_end_at_a_time(editor, published, monkeypat
     )
     day2night, night2day = "day2night (CycleGAN-Turbo, a2b)", "night2day (CycleGAN-Turbo, b2a)"
     assert [edit.facts["generator"] for edit in edits] == [day2night, night2day, day2night, "sd-turbo"]
+    night, day = "driving in the night", "driving in the day"
+    assert [edit.facts["prompt"] for edit in edits] == [night, day, night, "a photo of sunset"]
     assert len(held) == 2
 
 

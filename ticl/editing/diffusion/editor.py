@@ -91,12 +91,13 @@ class DiffusionEditor(Editor):
         features = self.guide.features([torch.from_numpy(photo.preview(PREVIEW_SIDE))])
         source = Estimate.of(self.guide.head.probabilities(features)[0].cpu())
         backend = self.named or parse_generator(suitable_generator(source.light, target), settings.base)
-        prompt = _prompt(target) if settings.prompt is None else settings.prompt
+        backend = backend.towards(target, settings.direction)
+        prompt = backend.prompt(target) if settings.prompt is None else settings.prompt
         return _Job(
             photo=photo,
             source=source,
             target=target,
-            backend=backend.towards(target, settings.direction),
+            backend=backend,
             prompt=prompt,
             keep_frames=request.keep_frames,
         )
@@ -135,7 +136,7 @@ class DiffusionEditor(Editor):
         results = finite(frames[-1] if frames else step.render(embeddings.detach()))
         unedited: Sequence[Tensor | None] = [None] * len(jobs)
         if not (settings.raw or networks.translates):
-            unedited = step.render(embed(_prompt(job.source.light) for job in jobs)).split(1)
+            unedited = step.render(embed(backend.prompt(job.source.light) for job in jobs)).split(1)
 
         edits = []
         for index, job in enumerate(jobs):
@@ -201,10 +202,6 @@ def _batch_size(device: torch.device) -> int:
     if device.type != "cuda":
         return 1
     return max(1, min(8, torch.cuda.get_device_properties(device).total_memory // (5 << 30)))
-
-
-def _prompt(light: Light) -> str:
-    return f"a photo of {light.period}"
 
 
 def _resized(photo: Photo, size: tuple[int, int]) -> Tensor:

@@ -10,6 +10,7 @@ from ticl.vendor.cyclegan_turbo import Direction
 
 _PUBLISHED = {model.name: model for model in (DAY2NIGHT, NIGHT2DAY)}
 _DIRECTIONS: dict[str, Direction] = {DAY2NIGHT.name: "a2b", NIGHT2DAY.name: "b2a"}
+_CAPTIONS = {"a2b": "driving in the night", "b2a": "driving in the day"}
 _DAYLIGHT = ("morning", "noon", "afternoon")
 _FILE_SUFFIXES = (".pkl", ".pt", ".pth", ".ckpt", ".safetensors")
 
@@ -26,13 +27,20 @@ class Backend:
             return f"{self.translator.name} (CycleGAN-Turbo, {self.direction})"
         return self.base
 
+    @property
+    def _published_direction(self) -> Direction | None:
+        return _DIRECTIONS.get(Path(self.translator.name).stem.lower()) if self.translator else None
+
+    def prompt(self, light: Light) -> str:
+        """The paper's, except for the published CycleGAN-Turbo, whose training saw one caption each way."""
+        return _CAPTIONS[self.direction] if self._published_direction else f"a photo of {light.period}"
+
     def towards(self, target: Light, direction: Direction | None) -> "Backend":
         """No file stores its direction. The published ones have A for day and B for night, so assume that."""
         if not self.translator:
             return self
-        published = _DIRECTIONS.get(Path(self.translator.name).stem.lower())
         usual: Direction = "b2a" if target.period in _DAYLIGHT else "a2b"
-        return replace(self, direction=direction or published or usual)
+        return replace(self, direction=direction or self._published_direction or usual)
 
     def fetch_translator(self) -> Path | None:
         return self.translator.fetch()[0] if isinstance(self.translator, Model) else self.translator
