@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -17,6 +18,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from scipy import stats
 from torchvision.transforms.functional import to_tensor
 
 from benchmarks.random_turbo import write_sd_turbo
@@ -25,11 +27,13 @@ from ticl.catalogue.models import ALEXNET
 from ticl.errors import TiclError
 from ticl.evals.fid.compare import FidSettings, compare
 from ticl.evals.jobs.file import read_job
+from ticl.evals.jobs.intervals import set_score
 from ticl.evals.jobs.names import safe_name
 from ticl.evals.jobs.run import run_job
 from ticl.evals.jobs.share import Share, find_share
 from ticl.generators.stylegan.loading import save_stylegan
 from ticl.generators.stylegan.network import Architecture, StyleGan
+from ticl.user_study.study import read_key
 
 HEAD = """
 generators = "tiny.safetensors"
@@ -76,7 +80,7 @@ def write_inputs(folder):
 
 
 def contents(output):
-    files = [*output.glob("table.*"), *output.glob("images/*/*/*/[!.]*")]
+    files = [*output.glob("table*"), *output.glob("report/*/*/[!.]*"), *output.glob("images/*/*/*/[!.]*")]
     return {path.relative_to(output).as_posix(): path.read_bytes() for path in files}
 
 
@@ -131,6 +135,70 @@ def test_the_table_is_what_ticl_fid_measures_on_the_pictures(whole, tiny_models)
         assert (row["perceptual"] > 0) == (row["shift"] != 0) == (row["method"] != "source")
     assert manifest["complete"] and manifest["job"]["seeds"] == [0, 1, 2, 3]
     assert len(manifest["made_from"]["*/*/%3Cb%3Ex/*"]["weights_sha256"]["head"]) == 64
+
+
+def test_every_score_has_an_interval_and_differences_are_paired(whole):
+    _, output = whole
+    manifest = json.loads((output / "manifest.json").read_text())
+
+    def scores(method, name):
+        folder = f"images/tiny/night/{safe_name(method)}"
+        return [manifest["images"][f"{folder}/seed000{seed}.png"][name] for seed in range(4)]
+
+    def ends(row, name):
+        return pytest.approx((row[name] - row[f"{name}_ci95"], row[name] + row[f"{name}_ci95"]), abs=1e-9)
+
+    for row, difference in zip(manifest["table"][1:3], manifest["differences"][1:], strict=True):
+        assert min(row["fid_ci95"], difference["fid_ci95"]) > 0 and row["kid_ci95"] > 2 * row["kid_error"]
+        assert difference["fid"] == pytest.approx(manifest["table"][-1]["fid"] - row["fid"])
+        for name in ("perceptual", "scene_kept", "judge", "judge_dinov2", "shift"):
+            own, last = scores(row["method"], name), scores("CLIPstyler", name)
+            assert tuple(stats.ttest_1samp(own, 0).confidence_interval()) == ends(row, name)
+            assert tuple(stats.ttest_rel(last, own).confidence_interval()) == ends(difference, name)
+    lines = [line for line in (output / "table.md").read_text().splitlines() if line.startswith("| tiny")]
+    assert [line.count("±") for line in lines] == [7] * 4 + [6] * 3
+
+
+def test_the_interval_of_a_sets_score_covers_the_truth_19_times_in_20():
+    random, covered = np.random.default_rng(0), 0
+    for values in random.normal(3, 1, (400, 60)):
+        score = set_score(lambda chosen, values=values: values[chosen].mean() ** 2, len(values))
+        covered += abs(score.value - 9) < score.ci95
+    assert 0.92 < covered / 400 < 0.98
+
+
+def test_the_sheet_has_a_column_per_method_and_a_row_per_picture(whole):
+    _, output = whole
+    sheet = np.asarray(Image.open(output / "report/tiny/night/sheet.jpg").convert("L"), float)
+    for row, column, method in ((0, 0, "source"), (3, 2, "%3Cb%3Ex"), (1, 3, "CLIPstyler")):
+        picture = Image.open(output / f"images/tiny/night/{method}/seed000{row}.png").convert("L")
+        shown = sheet[18 + 34 * row :, 34 * column :][:32, :32]
+        assert np.corrcoef(shown.ravel(), np.ravel(picture))[0, 1] > 0.9
+    assert Image.open(output / "report/tiny/night/light-and-scene.png").width > 500
+
+
+def test_the_report_says_why_a_cell_is_empty(run):
+    job = (
+        HEAD.replace('reference = "real/{target}"', "")
+        + 'cameras = { day = "real/day", target = "real/day" }\n'
+    )
+    report = json.loads(run(job + TINT, "--seeds", 2, "--json").out)
+    assert [report["table"][1][name] for name in ("kid", "fid_ci95", "shift")] == [None] * 3
+    for words in ("KID is empty, since", "FID has no interval", "Shift is empty where"):
+        assert words in " ".join(report["notes"])
+
+
+def test_a_job_exports_to_a_study_with_plain_group_names(run, cli, tmp_path):
+    write_pictures(tmp_path / "photos", 2, 0)
+    write_generator(tmp_path / "my [best].safetensors")
+    on_photos = 'folder = "photos"\ntargets = "10pm"\n' + HEAD[HEAD.index("[scores]") :]
+    assert run(on_photos + TINT).code == 0
+    (tmp_path / "out").rename(tmp_path / "on-photos")
+    assert run(HEAD + TINT, "--generator", tmp_path / "my [best].safetensors").code == 0
+    for results, group in (("on-photos", "22:00"), ("out", "my [best]/night")):
+        assert cli("study", "export", tmp_path / results, "-o", tmp_path / f"{results}-study").code == 0
+        key = read_key(tmp_path / f"{results}-study.key.json")
+        assert {(one.group, one.method) for one in key.stimuli.values()} == {(group, "tint")}
 
 
 def test_method_names_stay_text(whole):
@@ -372,3 +440,9 @@ def test_shipped_jobs_describe_the_papers_table(generator):
     assert (job.generators, job.targets, len(job.seeds)) == ([generator], ["night", "sunset"], 5000)
     kinds = [getattr(method, "loss", method.method) for method in job.methods]
     assert kinds == ["nada", "clipstyler", "clip", "directional", "ticl"]
+
+
+def test_the_shipped_comparison_gives_its_methods_the_same_effort():
+    job = read_job(Path(__file__).parents[2] / "jobs/ticl-against-clip.toml")
+    assert len(job.seeds) >= 24 and [method.loss for method in job.methods] == ["clip", "directional", "ticl"]
+    assert len({replace(method.settings(), loss="ticl") for method in job.methods}) == 1

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -29,6 +28,9 @@ def run(
     seeds: Annotated[
         int | None, typer.Option(metavar="N", help="Use seeds 0 to N-1, not the file's.")
     ] = None,
+    generator: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Use this generator or checkpoint, not the file's.")
+    ] = None,
     reference: Annotated[
         Path | None, typer.Option(metavar="PATH", help="Measure FID against this, not the file's.")
     ] = None,
@@ -39,12 +41,14 @@ def run(
     as_json: Annotated[bool, typer.Option("--json", help="Print the table as JSON.")] = False,
 ) -> None:
     """Edit, score and tabulate. Run it again to resume."""
-    require("research", "pydantic")
+    require("research", "pydantic", "matplotlib")
     from ticl.evals.jobs.file import read_job
     from ticl.evals.jobs.share import find_share
 
     share = find_share(shard)
-    overrides = {"seeds": seeds, "reference": reference and reference.absolute()}
+    if generator and Path(generator).is_file():  # the file's own paths start at its folder
+        generator = str(Path(generator).absolute())
+    overrides = {"seeds": seeds, "generators": generator, "reference": reference and reference.absolute()}
     job = read_job(file, {key: value for key, value in overrides.items() if value is not None})
     output = output or Path("results", file.stem)
     from ticl.evals.jobs.run import run_job
@@ -54,13 +58,12 @@ def run(
     report = outcome.report
     if as_json:
         summary = {"complete": report is not None, "made": outcome.made, "missing": outcome.missing}
-        table = {"table": list(map(asdict, report.rows)), "notes": report.notes} if report else {}
-        out.print(json.dumps(summary | table))
+        out.print(json.dumps(summary | (report.record() if report else {})))
     elif report:
         out.print(report.markdown(), end="")
-    state = (
-        "complete" if report else f"{outcome.missing} are left to other processes; the last writes the table"
-    )
+    state = f"complete, with sheets and figures in {output / 'report'}"
+    if not report:
+        state = f"{outcome.missing} are left to other processes; the last writes the table"
     err.print(f"{output}: made {outcome.made} pictures; {state}")
     if outcome.left_over:
         err.print(

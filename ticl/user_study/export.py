@@ -101,8 +101,8 @@ class _Trials:
 
     def _stimulus(self, scene: StudyScene, edits: dict[str, str]) -> str:
         method, *rival = edits
-        name = "/".join(filter(None, (scene.group, " vs ".join(edits), scene.name)))
-        common = {"name": name, "method": method, "group": scene.group, "scene": scene.name}
+        name = "/".join(filter(None, (scene.heading, " vs ".join(edits), scene.name)))
+        common = {"name": name, "method": method, "group": scene.heading, "scene": scene.name}
         trial = self._trial(scene, list(edits.values()))
         self.stimuli[trial] = Pair(**common, rival=rival[0]) if rival else Stimulus(**common)
         return trial

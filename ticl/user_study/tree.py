@@ -17,7 +17,8 @@ Group = tuple[str, ...]  # the folders around the method's, such as ("lhq", "nig
 
 @dataclass(frozen=True)
 class StudyScene:
-    group: str
+    group: str  # its folders, from which the study's ids are made
+    heading: str  # the group's name in the results
     name: str
     target: Target | None
     source: Path
@@ -54,18 +55,36 @@ def find_scenes(results: Path, source: str = "source") -> tuple[list[StudyScene]
             listed = ", ".join(partial[:5]) + ", …" * (len(partial) > 5)
             notes.append(f"{where}: left out {len(partial)} lacking a source or a method: {listed}")
         target = next(filter(None, map(_target_of, reversed(group))), None)
+        heading = _job_heading(group, target) if _is_job(results) else label
         for name in sorted(complete):
             edits = {method: files[name] for method, files in methods.items()}
             scenes.append(
-                StudyScene(group=label, name=name, target=target, source=originals[name], edits=edits)
+                StudyScene(
+                    group=label,
+                    heading=heading,
+                    name=name,
+                    target=target,
+                    source=originals[name],
+                    edits=edits,
+                )
             )
     return scenes, notes
+
+
+def _is_job(results: Path) -> bool:
+    return (results / "manifest.json").is_file() and (results / "images").is_dir()
+
+
+def _job_heading(group: Group, target: Target | None) -> str:
+    """A job's folders spell 22:00 as 22h00, and have "photos" in place of a generator."""
+    names = [name for name in group[:-1] if name != "photos"]
+    return "/".join([*names, target.label] if target else group)
 
 
 def _method_folders(results: Path) -> dict[tuple[Group, str], dict[str, Path]]:
     if not results.is_dir():
         raise TiclError(f"{results} is not a folder")
-    is_job = (results / "manifest.json").is_file() and (results / "images").is_dir()
+    is_job = _is_job(results)
     root = results / "images" if is_job else results
     exported = functools.cache(is_study)
     folders: dict[tuple[Group, str], dict[str, Path]] = defaultdict(dict)

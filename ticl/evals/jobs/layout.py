@@ -1,6 +1,7 @@
 """A job's cells and items, and where each is kept. Loads no torch."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,8 +29,13 @@ class Cell:
     method: Method
 
     @property
+    def group(self) -> str:
+        """Methods are compared within one."""
+        return f"{generator_name(self.generator)}/{self.target}"
+
+    @property
     def folder(self) -> str:
-        return f"{generator_name(self.generator)}/{self.target}/{safe_name(self.method.name)}"
+        return f"{self.group}/{safe_name(self.method.name)}"
 
     @property
     def light(self) -> Light:
@@ -47,6 +53,11 @@ def cells_of(job: Job) -> list[Cell]:
     return [
         Cell(g, target, method) for g in generators for target in job.targets for method in job.all_methods
     ]
+
+
+def groups_of(cells: Sequence[Cell]) -> list[list[Cell]]:
+    """Each starts with its unedited pictures."""
+    return [list(group) for _, group in itertools.groupby(cells, lambda cell: cell.group)]
 
 
 def items_of(job: Job) -> list[Item]:
@@ -75,10 +86,26 @@ class Results:
 
     @property
     def tables(self) -> list[Path]:
-        return [self.root / f"table.{suffix}" for suffix in ("md", "csv", "tex")]
+        return [self.root / name for name in ("table.md", "table.csv", "table.tex", "table-differences.csv")]
+
+    def sheet(self, cell: Cell) -> Path:
+        """Of the cell's group, as is `figure`."""
+        return self.root / "report" / cell.group / "sheet.jpg"
+
+    def figure(self, cell: Cell) -> Path:
+        return self.sheet(cell).with_name("light-and-scene.png")
+
+    def summaries(self) -> list[Path]:
+        """The tables, sheets and figures that are there."""
+        drawn = (self.root.glob(f"report/*/*/{name}") for name in ("sheet.jpg", "light-and-scene.png"))
+        return [path for path in itertools.chain(self.tables, *drawn) if path.exists()]
+
+    def name(self, cell: Cell, item: Item) -> str:
+        """A picture's path within the results."""
+        return f"images/{cell.folder}/{item.name}.png"
 
     def image(self, cell: Cell, item: Item) -> Path:
-        return self.root / "images" / cell.folder / f"{item.name}.png"
+        return self.root / self.name(cell, item)
 
     def score(self, cell: Cell, item: Item) -> Path:
         return self.work / "scores" / self.scoring / cell.folder / f"{item.name}.npz"

@@ -46,7 +46,9 @@ def make_plan(job: Job, cells: Sequence[Cell], items: Sequence[Item]) -> Ingredi
 
 def claim(results: Results) -> None:
     """Refuse a folder that holds someone else's files under our names."""
-    taken = [path for path in (results.root / "images", results.manifest, *results.tables) if path.exists()]
+    taken = [
+        path for path in (results.root / "images", results.manifest) if path.exists()
+    ] + results.summaries()
     if taken and not _path(results).exists():
         raise TiclError(f"{taken[0]} was not written by a ticl job; choose another output folder")
 

@@ -1,171 +1,116 @@
-"""From per-picture records to the table and the manifest."""
+"""A job's results, as tables and as the manifest."""
 
-import functools
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, astuple, dataclass, fields
-from statistics import fmean
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
-import torch
-from torch import Tensor
-
-from ticl.evals.fid.compare import cautions, check_comparable
-from ticl.evals.fid.distance import frechet_distance, kernel_distance
-from ticl.evals.fid.statistics import Accumulator, Provenance, Statistics
-from ticl.evals.jobs.file import Job, SourceMethod, generator_name
-from ticl.evals.jobs.layout import Cell, Item, Results
-from ticl.evals.jobs.references import References
-from ticl.evals.jobs.scoring import PictureScores
-from ticl.evals.jobs.weights import is_guided_by_judge
-from ticl.evals.judge import shift
+from ticl.evals.jobs.file import Job
+from ticl.evals.jobs.layout import Results
 from ticl.files import write_text
 from ticl.tables import latex_table, markdown_table, write_csv
 from ticl.tables.write import escape_markdown, one_line
 
 VERSION = 1
+JUDGES = {"judge": "CLIP judge", "judge_dinov2": "DINOv2 judge"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Row:
+    """Each `_ci95` is half the width of its score's 95% interval."""
+
     generator: str
     target: str
     method: str
     count: int
     fid: float
-    kid: float | None
-    kid_error: float | None
+    kid: float | None = None
+    kid_error: float | None = None  # one standard error
     perceptual: float
     judge: float
     shift: float | None = None
+    judge_dinov2: float
+    scene_kept: float
+    fid_ci95: float | None
+    kid_ci95: float | None = None
+    perceptual_ci95: float
+    judge_ci95: float
+    shift_ci95: float | None = None
+    judge_dinov2_ci95: float
+    scene_kept_ci95: float
+
+    def score(self, name: str) -> tuple[float | None, float | None]:
+        return getattr(self, name), getattr(self, f"{name}_ci95")
 
 
 @dataclass(frozen=True)
 class Report:
     job: Job
-    rows: list[Row]
-    notes: list[str]
-    references: dict[str, int | None]  # pictures in each
-    images: dict[str, dict[str, float]]  # scores by path in the results
+    rows: list[Row] = field(default_factory=list)
+    differences: list[Row] = field(default_factory=list)  # the job's last method minus each row's, paired
+    notes: list[str] = field(default_factory=list)
+    references: dict[str, int | None] = field(default_factory=dict)  # pictures in each
+    images: dict[str, dict[str, float]] = field(default_factory=dict)  # scores by path in the results
 
     def markdown(self) -> str:
-        title = f"# {escape_markdown(self.job.title)}\n\n" if self.job.title else ""
-        notes = "".join(f"- {escape_markdown(note)}\n" for note in self.notes)
-        return f"{title}{markdown_table(*self._shown())}\n{notes}"
+        parts = [f"# {escape_markdown(self.job.title)}\n"] * bool(self.job.title)
+        parts.append(markdown_table(*self._shown(self.rows)))
+        if self.differences:
+            parts += [f"{escape_markdown(self._caption)}\n", markdown_table(*self._shown(self.differences))]
+        return "\n".join([*parts, "".join(f"- {escape_markdown(note)}\n" for note in self.notes)])
 
     def latex(self) -> str:
-        comments = "".join(f"% {one_line(note)}\n" for note in (self.job.title, *self.notes) if note)
-        return comments + latex_table(*self._shown())
+        text = "".join(f"% {one_line(note)}\n" for note in (self.job.title, *self.notes) if note)
+        text += latex_table(*self._shown(self.rows))
+        if self.differences:
+            text += f"\n% {one_line(self._caption)}\n{latex_table(*self._shown(self.differences))}"
+        return text
 
-    def _shown(self) -> tuple[list[str], list[list[object]]]:
-        scores = self.job.scores
+    def record(self) -> dict[str, Any]:
+        """For JSON."""
+        table, differences = (list(map(asdict, rows)) for rows in (self.rows, self.differences))
+        return {"table": table, "differences": differences, "notes": self.notes}
+
+    @property
+    def _caption(self) -> str:
+        return f"{self.job.methods[-1].name} minus each other method, paired by picture:"
+
+    def _shown(self, rows: Sequence[Row]) -> tuple[list[str], list[list[object]]]:
+        scores, is_difference = self.job.scores, rows is self.differences
         suffix = {"inception": "", "clip": " (CLIP)", "dinov2": " (DINOv2)"}[scores.features]
-        header = ["Generator", "Target", "Method", "N", f"FID{suffix} ↓", f"KID{suffix} ↓"]
-        header += ["DINOv2 distance ↓" if scores.perceptual == "dinov2" else "LPIPS ↓", "Judge ↑"]
-        header += ["Shift ↑"] * bool(scores.cameras)
-        cells: list[list[object]] = [
-            [
-                *(row.generator, row.target, row.method, row.count, f"{row.fid:.2f}"),
-                None if row.kid is None else f"{row.kid:.4f} ± {row.kid_error:.4f}",
-                *(f"{value:.3f}" for value in (row.perceptual, row.judge, row.shift) if value is not None),
-            ]
-            for row in self.rows
+        titles = {"fid": f"FID{suffix} ↓"} | ({} if is_difference else {"kid": f"KID{suffix} ↓"})
+        titles["perceptual"] = "DINOv2 distance ↓" if scores.perceptual == "dinov2" else "LPIPS ↓"
+        titles |= {"scene_kept": "Scene kept ↑"} | {name: f"{title} ↑" for name, title in JUDGES.items()}
+        titles |= {"shift": "Shift ↑"} if scores.cameras else {}
+
+        def cell(row: Row, name: str) -> str | None:
+            (value, ci95), digits = row.score(name), {"fid": 2, "kid": 4}.get(name, 3)
+            if value is None:
+                return None
+            text = f"{value:{'+' * is_difference}.{digits}f}"
+            return text if ci95 is None else f"{text} ± {ci95:.{digits}f}"
+
+        return ["Generator", "Target", "Minus" if is_difference else "Method", "N", *titles.values()], [
+            [row.generator, row.target, row.method, row.count, *(cell(row, name) for name in titles)]
+            for row in rows
         ]
-        return header, cells
-
-
-def make_report(
-    job: Job,
-    cells: Sequence[Cell],
-    items: Sequence[Item],
-    results: Results,
-    references: References,
-    provenance: Provenance,
-) -> Report:
-    """Records are added up in the job's order, whichever process made them and when."""
-    report, notes = Report(job=job, rows=[], notes=[], references={}, images={}), []
-    reference_at = functools.lru_cache(1)(references.statistics)
-    for cell in cells:
-        statistics, embeddings, scores = _gather(cell, items, results, provenance)
-        if isinstance(cell.method, SourceMethod):  # comes first for its generator and target
-            reference, sources, direction = statistics, embeddings, references.direction(cell)
-            if job.reference:
-                reference, unread = reference_at(path := cell.fill(job.reference))
-                check_comparable(statistics, reference, "the results", str(path))
-                report.references[str(path)] = reference.count
-                notes.append(_reference_note(path.name, reference.count, unread))
-            notes += cautions(provenance, len(statistics.mean), [len(items), reference.count])
-        if direction is not None:
-            # Cameras whose target frames are their day frames give no direction, and no shift.
-            scores["shift"] = shift(sources, embeddings, torch.from_numpy(direction)).nan_to_num().tolist()
-        # KID takes the sets to be independent, which edits and their own sources are not.
-        kid = kernel_distance(statistics, reference) if job.reference else None
-        report.rows.append(
-            Row(
-                generator=generator_name(cell.generator),
-                target=cell.target,
-                method=cell.method.name,
-                count=len(items),
-                fid=0.0 if reference is statistics else frechet_distance(statistics, reference),
-                kid=kid.value if kid else None,
-                kid_error=kid.error if kid else None,
-                **{name: fmean(values) for name, values in scores.items()},
-            )
-        )
-        for index, item in enumerate(items):
-            name = results.image(cell, item).relative_to(results.root).as_posix()
-            report.images[name] = {score: values[index] for score, values in scores.items()}
-    report.notes.extend(dict.fromkeys(notes + _job_notes(job)))
-    return report
-
-
-def _gather(
-    cell: Cell, items: Sequence[Item], results: Results, provenance: Provenance
-) -> tuple[Statistics, Tensor, dict[str, list[float]]]:
-    """A cell's FID statistics, the judge's embeddings, and each picture's scores."""
-    sums, embeddings, perceptual, judge = Accumulator(), [], [], []
-    for item in items:
-        record = PictureScores.load(results.score(cell, item))
-        sums.add(record.features[None])
-        embeddings.append(torch.from_numpy(record.embedding))
-        perceptual.append(record.perceptual)
-        judge.append(record.judge)
-    return sums.statistics(provenance), torch.stack(embeddings), {"perceptual": perceptual, "judge": judge}
-
-
-def _reference_note(name: str, count: int | None, unread: int) -> str:
-    note = f"The reference {name} has {count or 'an unknown number of'} pictures"
-    return note + (f"; {unread} more could not be read (ticl fid lists them)." if unread else ".")
-
-
-def _job_notes(job: Job) -> list[str]:
-    notes = ["source is the unedited pictures."]
-    if job.reference is None:
-        notes.append("No reference was given, so FID is measured against the unedited pictures.")
-    notes.append("Judge is CLIP ViT-B/32's probability of the target's light, among day, sunset and night.")
-    if job.scores.cameras:
-        notes.append("Shift is the judge's move from the source: 0 for no edit, 1 for that of real cameras.")
-    if guided := [method.name for method in job.methods if is_guided_by_judge(method)]:
-        notes.append(f"The judge flatters methods that optimise against ViT-B/32: {', '.join(guided)}.")
-    return notes
 
 
 def write_tables(report: Report, results: Results) -> None:
-    markdown, csv, latex = results.tables
+    markdown, csv, latex, differences = results.tables
     write_text(markdown, report.markdown(), force=True)
     write_text(latex, report.latex(), force=True)
     scores = report.job.scores
-    names = {"perceptual": "dinov2_distance" if scores.perceptual == "dinov2" else "lpips"}
-    header = [names.get(field.name, field.name) for field in fields(Row)]
-    write_csv(
-        csv, [*header, "features"], ([*astuple(row), scores.features] for row in report.rows), force=True
-    )
+    perceptual = "dinov2_distance" if scores.perceptual == "dinov2" else "lpips"
+    header = [column.name.replace("perceptual", perceptual) for column in fields(Row)]
+    for path, rows in ((csv, report.rows), (differences, report.differences)):
+        cells = ([*asdict(row).values(), scores.features] for row in rows)
+        write_csv(path, [*header, "features"], cells, force=True)
 
 
 def write_manifest(results: Results, set_up: Mapping[str, Any], report: Report | None) -> None:
     """Without a report it says that the job is unfinished."""
     manifest = {"version": VERSION, "complete": report is not None, **set_up}
     if report:
-        manifest |= {"references": report.references, "table": list(map(asdict, report.rows))}
-        manifest |= {"notes": report.notes, "images": report.images}
+        manifest |= {"references": report.references, **report.record(), "images": report.images}
     write_text(results.manifest, json.dumps(manifest, indent=1), force=True)

@@ -12,14 +12,16 @@ from ticl.devices import pick_device
 from ticl.errors import TiclError
 from ticl.evals.fid.pictures import OnProgress
 from ticl.evals.fid.statistics import Provenance
+from ticl.evals.jobs.figures import write_figures
 from ticl.evals.jobs.file import FolderMethod, Job, SourceMethod
 from ticl.evals.jobs.layout import Cell, Item, Results, cells_of, items_of
 from ticl.evals.jobs.makers import Makers
 from ticl.evals.jobs.plan import Ingredients, Watch, adopt, claim, make_plan
 from ticl.evals.jobs.references import References, check_references
-from ticl.evals.jobs.report import Report, make_report, write_manifest, write_tables
+from ticl.evals.jobs.report import Report, write_manifest, write_tables
 from ticl.evals.jobs.scoring import Scorer, describe_scoring
 from ticl.evals.jobs.share import Share, find_share
+from ticl.evals.jobs.summary import make_report
 from ticl.files import short_hash
 from ticl.images.write import write_photo
 from ticl.options import as_bool
@@ -60,8 +62,8 @@ def run_job(
     with results.lock():
         adopt(plan, results, as_bool("redo_changed", redo_changed))
         if not all(results.is_done(cell, item) for cell in cells for item in items):
-            for table in results.tables:
-                table.unlink(missing_ok=True)
+            for summary in results.summaries():
+                summary.unlink()
             write_manifest(results, set_up, None)
 
     made = _work(job, share.of(_tasks(job, cells, items)), plan, results, chosen_device, on_progress)
@@ -74,6 +76,7 @@ def run_job(
         references = References(job, results, chosen_device, on_progress)
         report = make_report(job, cells, items, results, references, Provenance(**scoring["fid"]))
         write_tables(report, results)
+        write_figures(report, cells, items, results)
         write_manifest(results, set_up, report)
     on_disk = sum(1 for _ in results.root.glob("images/*/*/*/[!.]*.png"))
     return JobOutcome(made=made, missing=0, left_over=on_disk - len(report.images), report=report)

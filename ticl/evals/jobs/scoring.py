@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,12 @@ from ticl.backbones.clip import load_clip
 from ticl.backbones.dino import load_dino
 from ticl.catalogue.hub import CLIP_FILES, DINO_FILE, VIT_B
 from ticl.catalogue.models import ALEXNET, VGG16
+from ticl.clock import class_centres
 from ticl.editing.guide import caption_embeddings
+from ticl.editing.relight.settings import GUIDE_HEAD
+from ticl.editing.scene_kept import scene_kept
 from ticl.errors import TiclError, require
+from ticl.estimation.head_file import load_head
 from ticl.evals import judge
 from ticl.evals.fid.extractors import load_extractor, provenance_of
 from ticl.evals.jobs.file import Scores
@@ -27,7 +31,7 @@ from ticl.images.read import read_photo
 from ticl.losses.perceptual import DinoDistance, load_lpips
 from ticl.sun import Light
 
-VERSION = 1
+VERSION = 2
 _PERCEPTUAL_SIDE = 256
 _PERCEPTUAL_FILES = {"lpips": VGG16.files[0], "lpips-alex": ALEXNET.files[0], "dinov2": DINO_FILE}
 _CLIP_LOGIT_SCALE = 100
@@ -39,7 +43,9 @@ class PictureScores:
     features: NDArray  # FID's
     embedding: NDArray  # the judge's
     perceptual: float  # the distance to the source
-    judge: float  # the judge's probability of the target's light
+    scene_kept: float
+    judge: float  # CLIP's probability of the target's light
+    judge_dinov2: float  # the same by a head on DINOv2
 
     def save(self, path: Path) -> None:
         with atomic_path(path, force=True) as temporary:
@@ -49,9 +55,7 @@ class PictureScores:
     def load(cls, path: Path) -> "PictureScores":
         try:
             with np.load(path) as file:
-                return cls(
-                    file["features"], file["embedding"], float(file["perceptual"]), float(file["judge"])
-                )
+                return cls(*(file[field.name][()] for field in fields(cls)))
         except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
             raise TiclError(f"{path} is damaged; delete it and run the job again") from error
 
@@ -66,6 +70,10 @@ def describe_scoring(scores: Scores) -> dict[str, Any]:
         "fid": asdict(provenance_of(scores.features, scores.resize, scores.weights)),
         "perceptual": {"kind": scores.perceptual, "weights_sha256": file_sha256(perceptual)},
         "judge": {"backbone": VIT_B, "weights_sha256": file_sha256(CLIP_FILES[VIT_B].fetch())},
+        "judge_dinov2": {
+            "weights_sha256": file_sha256(DINO_FILE.fetch()),
+            "head_sha256": file_sha256(GUIDE_HEAD),
+        },
     }
 
 
@@ -73,8 +81,9 @@ class Scorer:
     def __init__(self, scores: Scores, device: torch.device) -> None:
         self._device = device
         self._extractor = load_extractor(scores.features, scores.resize, scores.weights, device)
+        self._dino, self._head = load_dino(device), load_head(GUIDE_HEAD, allow_dino=True).to(device)
         self._distance = (
-            DinoDistance(load_dino(device))
+            DinoDistance(self._dino)
             if scores.perceptual == "dinov2"
             else load_lpips(device, "alex" if scores.perceptual == "lpips-alex" else "vgg")
         )
@@ -87,22 +96,30 @@ class Scorer:
         """From the saved files, which are what a resumed run has. No `sources`: these are the sources."""
         photos = [read_photo(path) for path in paths]
         features = self._extractor.embed([self._extractor.prepare(photo.pixels) for photo in photos])
-        embeddings = judge.embed(map(self._tensor, photos), self._device)
+        images = list(map(self._tensor, photos))
+        embeddings = judge.embed(images, self._device)
         chances = (_CLIP_LOGIT_SCALE * embeddings @ self._captions.T).softmax(dim=1)[:, _choice(light)]
-        distances = [0.0] * len(photos)
+        distances, kept = [0.0] * len(photos), [1.0] * len(photos)
         if sources:
-            distances = self._distance(self._small(photos), self._small(sources)).tolist()
-        columns = features, embeddings.cpu().numpy(), distances, chances.tolist()
+            originals = list(map(self._tensor, sources))
+            distances = self._distance(_small(images), _small(originals)).tolist()
+            kept = list(map(scene_kept, originals, images))
+        judged = chances.tolist(), self._dino_chances(images, light).tolist()
+        columns = features, embeddings.cpu().numpy(), distances, kept, *judged
         return [PictureScores(*row) for row in zip(*columns, strict=True)]
 
     def _tensor(self, photo: Photo) -> Tensor:
         return torch.from_numpy(photo.preview(max(photo.size))).to(self._device)
 
-    def _small(self, photos: Sequence[Photo]) -> Tensor:
-        images = map(self._tensor, photos)
-        return torch.cat(
-            [F.interpolate(x, _PERCEPTUAL_SIDE, mode="bilinear", antialias=True) for x in images]
-        )
+    def _dino_chances(self, images: Sequence[Tensor], light: Light) -> Tensor:
+        features = self._dino.embed_prepared(torch.cat([self._dino.prepare(image) for image in images]))
+        by_hour = self._head.probabilities(features)
+        alike = [_choice(Light.at(hours)) == _choice(light) for hours in class_centres(by_hour.shape[1])]
+        return by_hour[:, alike].sum(dim=1)
+
+
+def _small(images: Sequence[Tensor]) -> Tensor:
+    return torch.cat([F.interpolate(x, _PERCEPTUAL_SIDE, mode="bilinear", antialias=True) for x in images])
 
 
 def _choice(light: Light) -> int:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ticl.backbones.named import DINO
 from ticl.catalogue.hub import CLIP_FILES, DINO_FILE, VIT_B
 from ticl.catalogue.models import MODELS
 from ticl.evals.jobs.file import ClipStylerMethod, EditorMethod, Method, NadaMethod
@@ -33,3 +34,7 @@ def is_guided_by_judge(method: Method) -> bool:
     if isinstance(method, EditorMethod):
         return method.settings().guided_by_judge
     return isinstance(method, NadaMethod | ClipStylerMethod)
+
+
+def is_guided_by_dino(method: Method) -> bool:
+    return isinstance(method, EditorMethod) and method.settings().read_head().backbone == DINO
