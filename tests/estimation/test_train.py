@@ -124,12 +124,12 @@ def test_finetuning_moves_the_resnet(cli, timed, tmp_path, random_resnet):
 @pytest.mark.parametrize(
     ("options", "named"),
     [
-        ("--classes 1", "between 2 and"),
+        ("--classes 1", "from 2 to 288"),
         ("--finetune", "needs a regressor"),
-        ("--model cyclic --no-adaptor", "--no-adaptor does not apply"),
+        ("--model cyclic --no-adaptor", "--no-adaptor has no effect"),
         ("--label month --time-encoding rff", "needs --label hour"),
         ("--backbone vgg", "unknown backbone"),
-        ("--backbone resnet18 --preprocessing authors", "--preprocessing does not apply"),
+        ("--backbone resnet18 --preprocessing authors", "--preprocessing has no effect"),
     ],
 )
 def test_options_that_make_no_sense(cli, timed, tmp_path, options, named):

@@ -1,7 +1,5 @@
 """`ticl-edit`, which is also `ticl edit`."""
 
-import inspect
-import itertools
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -14,9 +12,10 @@ import typer
 from typer.core import TyperCommand
 
 from ticl.cli.app import err, new_app, out, progress_bar, run
+from ticl.cli.declared import with_options
 from ticl.editing.methods import DEFAULT_METHOD, EDITOR_OPTIONS, METHODS, methods_able_to, methods_taking
 from ticl.errors import TiclError
-from ticl.options import FILES, LIGHT, SWEEPS, TUNING, Option, flag
+from ticl.options import FILES, LIGHT, SWEEPS, TUNING
 from ticl.workflow.options import NEEDS, RUN_OPTIONS, read_options
 
 if TYPE_CHECKING:
@@ -49,28 +48,14 @@ def _only(methods: list[str]) -> str:
     return f"Only for {' and '.join(methods)}"
 
 
-def _parameter(name: str, option: Option) -> inspect.Parameter:
-    """Typer only splits the command line. The settings classes check the values, as they do for Python."""
-    methods = methods_able_to(NEEDS[name]) if name in NEEDS else methods_taking(name)
-    kind = option.type if option.type in (bool, int, float) else str
-    metavar = option.metavar or (None if kind is bool else "NAME")
-    declared = _option(option.group or _only(methods), metavar, option.help, flag(name, option))
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, declared]
+def _heading(name: str) -> str:
+    return _DECLARED[name].group or _only(
+        methods_able_to(NEEDS[name]) if name in NEEDS else methods_taking(name)
     )
 
 
-def _with_declared_options(command: Any) -> Any:
-    """Spells out the command's `**given` as one option for each field of the settings classes."""
-    *own, _ = inspect.signature(command).parameters.values()
-    parameters = [*own, *itertools.starmap(_parameter, _DECLARED.items())]
-    command.__signature__ = inspect.Signature(parameters)
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return command
-
-
 @app.command(cls=_Grouped, no_args_is_help=True, context_settings={"help_option_names": ["-h", "--help"]})
-@_with_declared_options
+@with_options(_DECLARED, _heading)
 def edit(
     inputs: Annotated[list[str] | None, typer.Argument(metavar="PHOTO", hidden=True)] = None,
     target: Annotated[str | None, _option(
@@ -100,8 +85,7 @@ def edit(
     from ticl.sun import parse_target
     from ticl.workflow.parsing import parse_seeds, parse_span
 
-    negated = {name: False for name in given if given[name] and _DECLARED[name].default is True}
-    chosen = read_options({"method": method} | given | negated)
+    chosen = read_options({"method": method} | given)
     photos = _photos(inputs or [], demo)
     if sweep is not None:
         if (target, seeds) != (None, None):

@@ -2,14 +2,16 @@
 
 import contextlib
 import json
-from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any
 
-from typer import Argument, Context, Option, echo
+from typer import Argument, Option, echo
 
 from ticl.cli.app import err, new_app, out
+from ticl.cli.declared import with_options
 from ticl.cli.options import Force, counting
+from ticl.options import options_of
+from ticl.user_study.options import StudyOptions
 
 app = new_app()
 study = new_app("Run a blind user study of edits: export a form, serve it, collect the votes.")
@@ -17,42 +19,25 @@ app.add_typer(study, name="study")
 
 
 @study.command()
+@with_options(options_of(StudyOptions))
 def export(
-    context: Context,
     results: Annotated[Path, Argument(help="A job's output, or a tree with a folder per method.")],
     output: Annotated[Path, Option("-o", "--output", help="A new folder, to hand out.")] = Path("study"),
-    task: Annotated[
-        Literal["rating", "choice"], Option(help="Rate each edit from 1 to 5, or choose the better of two.")
-    ] = "rating",
     key: Annotated[Path | None, Option(help="Where the key goes.  [default: OUTPUT.key.json]")] = None,
-    source: Annotated[str, Option(help="The folder of unedited pictures.")] = "source",
-    target: Annotated[str | None, Option(help="The time asked about.  [default: from the folders]")] = None,
-    scenes: Annotated[int, Option(min=1, help="Scenes drawn for each generator and target.")] = 20,
-    trials: Annotated[int, Option(min=1, max=2000, help="The most edits, or pairs, for one rater.")] = 100,
-    raters: Annotated[int, Option(min=1, max=1000, help="Balanced lists; more raters reuse them.")] = 30,
-    practice: Annotated[int, Option(min=0, max=50, help="Opening trials that do not count.")] = 3,
-    checks: Annotated[int, Option(min=0, max=50, help="Attention checks per rater.")] = 2,
-    size: Annotated[int, Option(min=64, max=8192, help="Longest side of the pictures.")] = 1024,
-    seed: Annotated[int, Option(help="Fixes the scenes, subsets and orders.")] = 0,
-    title: Annotated[str, Option(help="The heading that raters see.")] = "Rate edited pictures",
-    question: Annotated[str | None, Option(help="Your own question; {target} is filled in.")] = None,
-    code: Annotated[str | None, Option(help="One completion code for all.  [default: one each]")] = None,
-    base_url: Annotated[str, Option(help="Where OUTPUT will be hosted, for survey.csv's links.")] = "",
+    **given: Any,
 ) -> None:
     """Write a blind form that works from a file, any static host or `ticl study serve`."""
     from ticl.user_study import export as exporting
 
-    chosen = {field.name: context.params[field.name] for field in fields(exporting.StudyOptions)}
-    options = exporting.StudyOptions(**{name: value for name, value in chosen.items() if value is not None})
+    options = StudyOptions(**given)
     with counting("Scenes") as on_progress:
         done = exporting.export(results, output, options, key, on_progress)
     for note in done.notes:
         err.print(f"note: {note}")
     methods = len({one.method for one in done.key.stimuli.values()})
     # The key lists each pair twice, once for each order.
-    count, kind = (
-        (len(done.key.stimuli) // 2, "pairs") if task == "choice" else (len(done.key.stimuli), "edits")
-    )
+    sides, kind = (2, "pairs") if options.task == "choice" else (1, "edits")
+    count, raters = len(done.key.stimuli) // sides, options.raters
     out.print(
         f"{count} {kind} by {methods} methods, {done.key.trials} for each rater; "
         f"{raters} raters give each about {raters * done.key.trials / count:.0f} votes.\n"

@@ -2,7 +2,6 @@
 
 import datetime as dt
 import functools
-import json
 import os
 import re
 import zoneinfo
@@ -16,8 +15,9 @@ from numpy.typing import NDArray
 
 from ticl.errors import TiclError
 from ticl.sun import Place, zone_at
-from ticl.tables import Row, parse_moment, parse_number, parse_offset, read_table, read_text, write_csv
+from ticl.tables import Row, parse_moment, parse_number, parse_offset, read_table, write_csv
 from ticl.tables.cells import fold
+from ticl.tables.read import read_json
 
 HEADER = ("file", "local_time", "date", "utc_offset", "latitude", "longitude", "group")
 
@@ -193,10 +193,7 @@ def _place(latitude: float | None, longitude: float | None) -> Place | None:
 
 
 def _read_toc(source: Path, images: Path | None) -> Dataset:
-    try:
-        records = json.loads(read_text(source))
-    except (ValueError, RecursionError) as error:
-        raise TiclError(f"{source} is not valid JSON ({error})") from None
+    records = read_json(source)
     if not isinstance(records, list):
         raise TiclError(f"{source} must be a list of records with ground_path and time")
     # As published, train_metadata.json lists train/, and the test and query files list test/.

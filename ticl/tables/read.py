@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import json
 import math
 import re
 import unicodedata
@@ -114,6 +115,13 @@ def read_text(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise TiclError(f"{path} is not UTF-8 text; in a spreadsheet, save it as 'CSV UTF-8'") from None
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise TiclError(f"{path} is not valid JSON: {error}") from None
 
 
 def read_table(

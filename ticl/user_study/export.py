@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from itertools import combinations, cycle, islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import jinja2
 
@@ -20,6 +20,7 @@ from ticl.files import file_sha256, scratch_folder, write_text
 from ticl.sun import parse_target
 from ticl.tables import write_csv
 from ticl.user_study import design, pictures
+from ticl.user_study.options import StudyOptions
 from ticl.user_study.study import (
     FORM_FILE,
     SCALE,
@@ -38,24 +39,6 @@ _QUESTIONS = {
     "choice": "Which edit shows the same scene at {target} more convincingly?",
 }
 _CHECK_SCORES = {"rating": (2, 5, 1, 4), "choice": (2, 1)}
-
-
-@dataclass(frozen=True, kw_only=True)
-class StudyOptions:
-    task: Literal["rating", "choice"] = "rating"
-    scenes: int = 20  # drawn from each group
-    trials: int = 100  # the most that one rater is given
-    raters: int = 30
-    practice: int = 3
-    checks: int = 2
-    size: int = 1024
-    seed: int = 0
-    source: str = "source"
-    target: str | None = None
-    question: str | None = None
-    title: str = "Rate edited pictures"
-    code: str | None = None
-    base_url: str = ""
 
 
 @dataclass(frozen=True)
@@ -138,8 +121,6 @@ def export(
 ) -> ExportedStudy:
     """Write `folder`, which can be handed out, and the key beside it. The same inputs give the same study."""
     options, key_file = options or StudyOptions(), key_file or key_path(folder)
-    if options.task not in TASK_VERSIONS:
-        raise TiclError(f"the task is rating or choice, not {options.task!r}")
     _check_destination(folder, key_file)
     found, notes = find_scenes(results, options.source)
     rng = random.Random(options.seed)

@@ -1,6 +1,5 @@
 """What a study stores: the public form, and the key that says what each picture is."""
 
-import json
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 from ticl.errors import TiclError
 from ticl.files import check_version
-from ticl.tables import read_text
+from ticl.tables.read import read_json
 
 VERSION = 2  # the newest that is read
 TASK_VERSIONS = {"rating": 1, "choice": 2}  # ratings stay readable by the versions that know no other task
@@ -79,10 +78,7 @@ def check_private(path: Path, what: str, study: Path | None = None) -> None:
 
 def read_document(path: Path) -> dict[str, Any]:
     """A form, key or response file."""
-    try:
-        document = json.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise TiclError(f"{path} is not valid JSON: {error}") from None
+    document = read_json(path)
     check_version(document.get("version") if isinstance(document, dict) else None, VERSION, path)
     return document
 
