@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from ticl.errors import TiclError
+from ticl.errors import expecting
 from ticl.files import atomic_path, check_version
 
 VERSION = 1
@@ -28,15 +28,13 @@ def save_network(
         save_file(tensors, temporary, {f"ticl-{kind}": json.dumps({"version": VERSION, **settings})})
 
 
-def load_network(path: Path, kind: str, build: Callable[..., Network]) -> Network:
-    """`build` gets the saved settings as keywords. The result is frozen and on the CPU."""
-    try:
+def load_network(path: Path, kind: str, build: Callable[..., Network], called: str = "") -> Network:
+    """Frozen and on the CPU. `build` gets the saved settings as keywords. Errors say what it is `called`."""
+    with expecting(path, called or f"model from `ticl {kind} train`"):
         with safe_open(path, "pt") as file:
             settings = json.loads(file.metadata()[f"ticl-{kind}"])
         check_version(settings.pop("version"), VERSION, path)
         network = build(**settings)
         names = {stored: name for name, stored in _STORED_AS.items()}
         network.load_state_dict({names.get(key, key): tensor for key, tensor in load_file(path).items()})
-    except (SafetensorError, LookupError, RuntimeError, TypeError, ValueError) as error:
-        raise TiclError(f"{path} is not a whole model from `ticl {kind} train`") from error
     return network.eval().requires_grad_(False)

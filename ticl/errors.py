@@ -53,6 +53,19 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 @contextmanager
+def expecting(path: object, kind: str) -> Iterator[None]:
+    """Around the parsing of a file. A damaged or foreign one can make a parser raise nearly anything."""
+    try:
+        yield
+    except (TiclError, FileNotFoundError, PermissionError):
+        raise
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise
+        raise TiclError(f"{path} is not a whole {kind}") from error
+
+
+@contextmanager
 def enough_memory(purpose: str) -> Iterator[None]:
     """Turns running out of memory, on any device, into one line."""
     try:

@@ -11,7 +11,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -36,8 +36,12 @@ class OverwriteRule:
         # os.path.exists, unlike Path's, answers for a name that is too long.
         self._inputs = {_identity(Path(path)) for path in inputs if path and os.path.exists(path)}  # noqa: PTH110
 
-    def check(self, *outputs: Path | None, reason: str = "already exists") -> None:
+    def check(
+        self, *outputs: Path | None, reason: str = "already exists", suffixes: Sequence[str] = ()
+    ) -> None:
         for path in filter(None, outputs):
+            if suffixes and path.suffix.lower() not in suffixes:
+                raise TiclError(f"{path} must end in {' or '.join(suffixes)}")
             try:
                 self._check(path, reason)
             except OSError as error:
@@ -145,14 +149,19 @@ def _clear_abandoned(parent: Path) -> None:
             lock.unlink()
 
 
+def file_stamp(file: Path | str) -> str:
+    """Changes when the file is edited."""
+    status = Path(file).stat()
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
 def file_sha256(path: Path) -> str:
     """Read once per process, unless the file changes: weights run to gigabytes."""
-    status = path.stat()
-    return _sha256(path.absolute(), (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return _sha256(path.absolute(), _identity(path), file_stamp(path))
 
 
 @functools.lru_cache(maxsize=256)
-def _sha256(path: Path, state: tuple[int, ...]) -> str:
+def _sha256(path: Path, *state: object) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

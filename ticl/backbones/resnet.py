@@ -4,12 +4,11 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
 from ticl.catalogue.hub import RESNET_FILES
-from ticl.errors import TiclError
+from ticl.errors import TiclError, expecting
 from ticl.ops.resize import IMAGENET_MEAN, IMAGENET_STD, resize_normalise
 
 _RESIZED, _CROP = 256, 224
@@ -28,12 +27,10 @@ def resnet_trunk(name: str) -> Any:
 def load_resnet(name: str) -> Any:
     trunk = resnet_trunk(name)
     path = RESNET_FILES[name].fetch()
-    try:
+    with expecting(path, f"{name} in safetensors format"):
         trunk.load_state_dict(
             {key: value for key, value in load_file(path).items() if not key.startswith("fc.")}
         )
-    except (SafetensorError, RuntimeError) as error:
-        raise TiclError(f"{path} is not a whole {name} in safetensors format") from error
     return trunk.eval()
 
 

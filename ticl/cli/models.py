@@ -8,9 +8,8 @@ from rich.table import Table
 
 from ticl.catalogue.models import MODELS, find_model
 from ticl.cli.app import new_app, out
-from ticl.cli.options import Force
-from ticl.errors import TiclError
-from ticl.files import OverwriteRule, cache_dir
+from ticl.cli.options import Force, check_new_model
+from ticl.files import cache_dir
 
 app = new_app()
 models = new_app("List, fetch and convert the published models that ticl uses.")
@@ -63,9 +62,7 @@ def convert(
     force: Force = False,
 ) -> None:
     """Save only the generator of a StyleGAN2 checkpoint, as safetensors."""
-    if output.suffix.lower() != ".safetensors":
-        raise TiclError(f"{output} must end in .safetensors")
-    OverwriteRule(force, [generator]).check(output)
+    check_new_model(output, force, generator)
     import torch
 
     from ticl.generators.stylegan.loading import load_stylegan, save_stylegan

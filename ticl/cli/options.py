@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from ticl.cli.app import progress_bar
-from ticl.errors import TiclError
 from ticl.files import OverwriteRule
 
 Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1 or mps.")]
@@ -22,10 +21,8 @@ ModelOutput = Annotated[
 ]
 
 
-def check_new_model(output: Path, force: bool, *inputs: Path | None) -> None:
-    if output.suffix != ".safetensors":
-        raise TiclError(f"{output} must end in .safetensors")
-    OverwriteRule(force, inputs).check(output)
+def check_new_model(output: Path, force: bool, *inputs: Path | str | None) -> None:
+    OverwriteRule(force, inputs).check(output, suffixes=[".safetensors"])
 
 
 @contextmanager

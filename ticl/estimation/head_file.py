@@ -1,6 +1,5 @@
 """Heads and regressors on disk: our safetensors format, and the TICL authors' state dict."""
 
-import pickle
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from torch import Tensor
 from ticl.backbones.named import DINO, is_clip
 from ticl.catalogue.hub import VIT_L
 from ticl.checkpoints import load_network, save_network
-from ticl.errors import TiclError
+from ticl.errors import TiclError, expecting
 from ticl.estimation.head import Adaptor, Head
 from ticl.estimation.regressor import Regressor
 from ticl.estimation.time_encoder import TimeEncoder
@@ -40,20 +39,9 @@ def load_estimator(path: Path | None = None) -> Estimator:
     path = DEFAULT_HEAD if path is None else Path(path)
     with path.open("rb") as file:
         is_safetensors = file.read(9)[8:] == b"{"
-    try:
-        model = load_network(path, "head", _build) if is_safetensors else _read_authors(path)
-    except (
-        TiclError,
-        pickle.UnpicklingError,
-        EOFError,
-        LookupError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-    ) as error:
-        if isinstance(error, TiclError) and not error.__cause__:  # a newer format
-            raise
-        raise TiclError(f"{path} is not a whole TICL head, from `ticl train` or the authors' code") from error
+    called = "TICL head, from `ticl train` or the authors' code"
+    with expecting(path, called):
+        model = load_network(path, "head", _build, called) if is_safetensors else _read_authors(path)
     if not all(tensor.isfinite().all() for tensor in model.state_dict().values()):
         raise TiclError(f"{path} has weights that are not finite: its training diverged")
     return model.eval().requires_grad_(False)

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from ticl.backbones.named import BACKBONES, check_backbone, is_clip
 from ticl.catalogue.hub import VIT_L
 from ticl.errors import TiclError
-from ticl.files import cache_dir, check_version, file_sha256
+from ticl.files import cache_dir, check_version, file_sha256, file_stamp
 
 if TYPE_CHECKING:
     import torch
@@ -78,12 +78,6 @@ def cached_features(
         kept = [at for at in digests if at not in problems]
         vectors = cache.get([digests[at] for at in kept])
         return Features(vectors=vectors, kept=kept, problems=[problems[at] for at in sorted(problems)])
-
-
-def file_stamp(file: Path | str) -> str:
-    """Changes when the file is edited."""
-    status = Path(file).stat()
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def _is_plain_srgb(picture: Path) -> bool:

@@ -124,8 +124,6 @@ def _measure(file: Path, webcam: bool) -> _Measures | str:
         pixels = (read_photo(file) if webcam else read_preview(file, 256)).eight_bit().pixels
     except TiclError as error:
         return str(error)
-    except OSError as error:
-        return f"{file}: {error.strerror}"
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     snr = signal_to_noise(grey) if webcam else np.inf
     return _Measures(brightness=float(grey.mean()), snr=snr, digest=hashlib.sha256(pixels.tobytes()).digest())

@@ -53,5 +53,3 @@ def _decode(file: Path) -> NDArray[np.float32] | str:
         return read_preview(file, PREVIEW_SIDE).preview(PREVIEW_SIDE)
     except TiclError as error:
         return str(error)
-    except OSError as error:
-        return f"{file}: {error.strerror}"

@@ -1,18 +1,16 @@
 """Perceptual distances between pictures [B, 3, H, W] in 0..1, one value per pair."""
 
-import pickle
 import warnings
 from typing import Literal
 
 import torch
 import torch.nn.functional as F
 import torchvision
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from ticl.catalogue.models import MODELS
-from ticl.errors import TiclError, require
+from ticl.errors import expecting, require
 from ticl.ops.resize import resize
 
 
@@ -76,15 +74,13 @@ def load_convolutions(name: Literal["vgg16", "vgg19"]) -> nn.Sequential:
 def _load_weights(layers: nn.Module, name: str) -> None:
     """`layers` keeps torchvision's layer numbers, though it may group them, as in `slice2.5.weight`."""
     [path] = MODELS[name].fetch()
-    try:
+    with expecting(path, f"{name} from torchvision"):
         is_safetensors = path.suffix == ".safetensors"
         weights = (
             load_file(path) if is_safetensors else torch.load(path, map_location="cpu", weights_only=True)
         )
         wanted = {key: weights[".".join(["features", *key.split(".")[-2:]])] for key in layers.state_dict()}
         layers.load_state_dict(wanted, assign=True)
-    except (pickle.UnpicklingError, SafetensorError, EOFError, KeyError, RuntimeError) as error:
-        raise TiclError(f"{path} is not torchvision's whole {name}") from error
 
 
 def load_lpips(device: torch.device, net: Literal["alex", "vgg"] = "vgg") -> Lpips:

@@ -1,7 +1,6 @@
 """The photo index on disk, and keeping it up to date. Reading it loads no torch."""
 
 import json
-import zipfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from ticl.errors import TiclError
-from ticl.features.cache import OnProgress, cached_features, file_stamp
-from ticl.files import OverwriteRule, atomic_path, check_version, file_sha256
+from ticl.errors import TiclError, expecting
+from ticl.features.cache import OnProgress, cached_features
+from ticl.files import OverwriteRule, atomic_path, check_version, file_sha256, file_stamp
 
 if TYPE_CHECKING:
     from ticl.estimation.head import Head
@@ -50,15 +49,12 @@ class IndexUpdate:
 
 
 def load_index(path: Path) -> Index:
-    try:
-        with np.load(path) as arrays:
-            record = json.loads(arrays["record"].tobytes())
-            check_version(version := record.pop("version"), VERSION, path)
-            if version == 1:  # some pictures were misread then, so an update asks the feature cache again
-                record["stamps"] = ["unknown"] * len(record["files"])
-            return Index(vectors={space: arrays[space] for space in _ARRAYS}, **record)
-    except (EOFError, IsADirectoryError, LookupError, TypeError, ValueError, zipfile.BadZipFile) as error:
-        raise TiclError(f"{path} is not a whole index from `ticl index`") from error
+    with expecting(path, "index from `ticl index`"), np.load(path) as arrays:
+        record = json.loads(arrays["record"].tobytes())
+        check_version(version := record.pop("version"), VERSION, path)
+        if version == 1:  # some pictures were misread then, so an update asks the feature cache again
+            record["stamps"] = ["unknown"] * len(record["files"])
+        return Index(vectors={space: arrays[space] for space in _ARRAYS}, **record)
 
 
 def update_index(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ticl.errors import TiclError
+from ticl.errors import TiclError, expecting
 from ticl.files import check_version
 from ticl.tables.read import read_json
 
@@ -87,12 +87,10 @@ def read_key(path: Path) -> StudyKey:
     if not path.exists():
         raise TiclError(f"the study's key is not at {path}; give it with --key")
     document = read_document(path)
-    try:
+    with expecting(path, "key of a study"):
         stimuli = {
             blind: (Pair if "rival" in fields else Stimulus)(**fields)
             for blind, fields in document["stimuli"].items()
         }
         rest = {name: document[name] for name in ("study", "checks", "practice", "trials", "code")}
-    except (KeyError, TypeError, AttributeError):
-        raise TiclError(f"{path} is not a study's key") from None
     return StudyKey(stimuli=stimuli, **rest)

@@ -90,11 +90,8 @@ def save(
     force: bool = False,
 ) -> MeasuredSet:
     """Measure a set once, to compare against later."""
-    destination = Path(destination)
-    if not is_statistics_file(destination):
-        raise TiclError(f"cannot save statistics as {destination}: the name must end in .npz")
-    settings = settings or FidSettings()
-    OverwriteRule(force, [source, settings.weights]).check(destination)
+    destination, settings = Path(destination), settings or FidSettings()
+    OverwriteRule(force, [source, settings.weights]).check(destination, suffixes=[".npz"])
     (measured,) = measure_sets([Path(source)], settings, on_progress)
     save_statistics(measured.statistics, destination, force=force)
     return measured

@@ -1,7 +1,5 @@
 """The mean and covariance of a set's features, and their .npz files. Loads no torch."""
 
-import zipfile
-import zlib
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Literal
@@ -9,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ticl.errors import TiclError
+from ticl.errors import TiclError, expecting
 from ticl.files import atomic_path, check_version
 
 VERSION = 2  # version 1 measured pictures without their orientation and colour profile
@@ -117,19 +115,17 @@ def save_statistics(statistics: Statistics, path: Path, *, force: bool = False) 
 
 def load_statistics(path: Path) -> Statistics:
     """A file without a version is taken to be pytorch-fid's: Inception with legacy resizing."""
-    try:
-        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as file:
-            if file.zip and sum(member.file_size for member in file.zip.infolist()) > MAX_FILE_BYTES:
-                raise TiclError(f"{path} unpacks to more than {MAX_FILE_BYTES >> 30} GB: not FID statistics")
-            check_version(version := int(file.get("version", 0)), VERSION, path)
-            provenance = Provenance(features="inception", resize="legacy")
-            if version:
-                provenance = Provenance(**{field.name: str(file[field.name]) for field in fields(Provenance)})
-            mean, covariance = (file[name].astype(np.float64) for name in ("mu", "sigma"))
-            count = int(file["count"]) if version and "count" in file else None
-            sample = file["sample"].astype(np.float32) if version and "sample" in file else None
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, MemoryError, TypeError, ValueError) as error:
-        raise TiclError(f"{path} is not a whole statistics file with arrays mu and sigma") from error
+    with expecting(path, "statistics file with arrays mu and sigma"), path.open("rb") as stream:
+        file = np.lib.npyio.NpzFile(stream, allow_pickle=False)
+        if file.zip and sum(member.file_size for member in file.zip.infolist()) > MAX_FILE_BYTES:
+            raise TiclError(f"{path} unpacks to more than {MAX_FILE_BYTES >> 30} GB: not FID statistics")
+        check_version(version := int(file.get("version", 0)), VERSION, path)
+        provenance = Provenance(features="inception", resize="legacy")
+        if version:
+            provenance = Provenance(**{field.name: str(file[field.name]) for field in fields(Provenance)})
+        mean, covariance = (file[name].astype(np.float64) for name in ("mu", "sigma"))
+        count = int(file["count"]) if version and "count" in file else None
+        sample = file["sample"].astype(np.float32) if version and "sample" in file else None
     square = mean.ndim == 1 and mean.size and covariance.shape == mean.shape * 2
     if not square or (sample is not None and sample.shape[1:] != mean.shape):
         raise TiclError(f"{path} has arrays that do not fit: mu {mean.shape}, sigma {covariance.shape}")

@@ -119,9 +119,7 @@ def image_name(file: Path, output: Path) -> str:
 
 
 def check_output(output: Path, inputs: Iterable[Path | None], force: bool) -> None:
-    if output.suffix.lower() not in SUFFIXES[:2]:
-        raise TiclError(f"{output} must end in .json or .jsonl")
-    OverwriteRule(force, inputs).check(output)
+    OverwriteRule(force, inputs).check(output, suffixes=SUFFIXES[:2])
 
 
 def write_records(path: Path, contents: Iterable[Mapping[str, Any]], force: bool) -> None:
