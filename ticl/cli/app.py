@@ -18,6 +18,11 @@ out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
 
+def note(*lines: str) -> None:
+    for line in lines:
+        err.print(f"note: {line}")
+
+
 def new_app(help: str | None = None) -> typer.Typer:
     return typer.Typer(
         help=help,

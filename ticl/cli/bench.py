@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from ticl.cli.app import err, new_app, out
+from ticl.cli.options import Device
 from ticl.errors import TiclError
 from ticl.evals.bench.cases import CASES, QUICK_CASE, find_cases
 
@@ -18,7 +19,7 @@ _CASES_HELP = f"Any of {', '.join(CASES)}, their beginnings, or all. Default: al
 @app.command()
 def bench(
     cases: Annotated[list[str] | None, typer.Argument(help=_CASES_HELP)] = None,
-    device: Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1 or mps. Default: the best.")] = None,
+    device: Device = None,
     steps: Annotated[int | None, typer.Option(min=2, help="Default: 20 on CUDA, else 3.")] = None,
     batch_size: Annotated[int | None, typer.Option(min=1, help="Of the -batch cases and kernels.")] = None,
     baseline: Annotated[bool, typer.Option(help="Also time float32 without kernels or graphs.")] = True,

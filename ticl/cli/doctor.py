@@ -6,13 +6,14 @@ from typing import Annotated
 import typer
 
 from ticl.cli.app import new_app, out
+from ticl.cli.options import Device
 
 app = new_app()
 
 
 @app.command()
 def doctor(
-    device: Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1 or mps. Default: the best.")] = None,
+    device: Device = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show the device, its precision, which kernels are active and which weights are cached."""

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ticl.cli.app import err, new_app, out
+from ticl.cli.app import err, new_app, note, out
 from ticl.cli.options import AsJson, Device, Force, counting
 from ticl.cli.timed_photos import DatasetPath, Images, report_problems
 from ticl.errors import require
@@ -62,7 +62,7 @@ def evaluate(
     if plots:
         require("research", "matplotlib")
     from ticl.features.datasets import read_dataset
-    from ticl.tables import markdown_table
+    from ticl.tables.write import figure, markdown_table
 
     photos = read_dataset(dataset, images)
     known = read_dataset(neighbours, images) if neighbours else None
@@ -91,25 +91,14 @@ def evaluate(
         for name, scores in rows:
             out.print(json.dumps({"estimator": name, "photos": count} | scores))
     else:
-        columns = {
-            key: column for key, column in _COLUMNS.items() if any(row[key] is not None for _, row in rows)
-        }
-        cells = [
-            [
-                name,
-                *(None if row[key] is None else format(row[key], spec) for key, (_, spec) in columns.items()),
-            ]
-            for name, row in rows
-        ]
-        out.print(
-            markdown_table([f"{count} photos", *(title for title, _ in columns.values())], cells), end=""
-        )
+        shown = [key for key in _COLUMNS if any(row[key] is not None for _, row in rows)]
+        cells = [[name, *(figure(row[key], _COLUMNS[key][1]) for key in shown)] for name, row in rows]
+        out.print(markdown_table([f"{count} photos", *(_COLUMNS[key][0] for key in shown)], cells), end="")
     if plots:
         from ticl.evals.time_plots import write_plots
 
         for result, path in zip(evaluation.results, plot_files, strict=True):
             write_plots(result, path, force=force)
             err.print(f"wrote {path}")
-    for note in evaluation.notes:
-        err.print(f"note: {note}")
+    note(*evaluation.notes)
     report_problems(evaluation.problems)

@@ -1,15 +1,14 @@
 """`ticl fid`."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from ticl.cli.app import err, new_app, out, progress_bar
-from ticl.cli.options import Force
+from ticl.cli.app import err, new_app, note, out
+from ticl.cli.options import Device, Force, labelled_progress
 from ticl.errors import TiclError
 
 app = new_app()
@@ -38,7 +37,7 @@ def fid(
     weights: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Local Inception or CLIP weights, with no download.")
     ] = None,
-    device: Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1 or mps.")] = None,
+    device: Device = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
     force: Force = False,
 ) -> None:
@@ -51,7 +50,7 @@ def fid(
 
     settings = FidSettings(features=features, resize=resize, weights=weights, device=device)
     if save_stats:
-        with picture_progress() as on_progress:
+        with labelled_progress() as on_progress:
             measured = save(first, save_stats, settings, on_progress, force=force)
         _report_skipped(first, measured.skipped)
         summary = measured.as_json() | vars(measured.statistics.provenance) | {"saved": str(save_stats)}
@@ -60,7 +59,7 @@ def fid(
         )
         return
     assert second
-    with picture_progress() as on_progress:
+    with labelled_progress() as on_progress:
         result = compare(first, second, settings, on_progress)
     if as_json:
         out.print(json.dumps(result.as_json()))
@@ -75,8 +74,7 @@ def fid(
             count = measured.statistics.count or "an unknown number of"
             out.print(f"{measured.path}: {count} pictures used, {len(measured.skipped)} skipped")
         _report_skipped(measured.path, measured.skipped)
-    for note in result.notes:
-        err.print(f"note: {note}")
+    note(*result.notes)
 
 
 def _report_skipped(path: Path, skipped: Mapping[str, str]) -> None:
@@ -85,10 +83,3 @@ def _report_skipped(path: Path, skipped: Mapping[str, str]) -> None:
         err.print(f"skipped {path / name}: {skipped[name]}")
     if len(skipped) > _SKIPPED_SHOWN:
         err.print(f"skipped {len(skipped) - _SKIPPED_SHOWN} more in {path}; --json lists them all")
-
-
-@contextmanager
-def picture_progress() -> Iterator[Callable[[str, int, int], None]]:
-    with progress_bar() as bar:
-        task = bar.add_task("loading", total=None)
-        yield lambda label, done, total: bar.update(task, description=label, completed=done, total=total)

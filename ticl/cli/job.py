@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ticl.cli.app import err, new_app, out
-from ticl.cli.fid import picture_progress
+from ticl.cli.options import Device, labelled_progress
 from ticl.errors import require
 
 app = new_app()
@@ -37,7 +37,7 @@ def run(
     redo_changed: Annotated[
         bool, typer.Option("--redo-changed", help="Delete and remake pictures whose settings have changed.")
     ] = False,
-    device: Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1 or mps.")] = None,
+    device: Device = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the table as JSON.")] = False,
 ) -> None:
     """Edit, score and tabulate. Run it again to resume."""
@@ -53,7 +53,7 @@ def run(
     output = output or Path("results", file.stem)
     from ticl.evals.jobs.run import run_job
 
-    with picture_progress() as show:
+    with labelled_progress() as show:
         outcome = run_job(job, output, share, device, redo_changed, show if err.is_terminal else _log())
     report = outcome.report
     if as_json:

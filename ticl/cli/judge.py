@@ -2,7 +2,6 @@
 
 import itertools
 import json
-from collections.abc import Iterable
 from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ticl.cli.app import new_app, out, progress_bar
+from ticl.cli.options import Device
 
 if TYPE_CHECKING:
     from ticl.evals.judge import Score
@@ -31,7 +31,7 @@ def judge(
     half: Annotated[int | None, typer.Option(min=1, max=2, help="Use every other pair or camera.")] = None,
     steps: Annotated[int | None, typer.Option(min=0, help="Optimisation steps.")] = None,
     head: Annotated[Path | None, typer.Option(help="A TICL head other than the default.")] = None,
-    device: Annotated[str | None, typer.Option(help="cpu, cuda or mps.")] = None,
+    device: Device = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Compare day-to-night edits with the real night."""
@@ -58,15 +58,18 @@ def _as_json(scores: list["Score"]) -> str:
 
 
 def _as_tables(scores: list["Score"]) -> str:
-    def line(name: str, cells: Iterable[str]) -> str:
-        padded = (cell.ljust(len(heading)) for cell, heading in zip(cells, _HEADINGS, strict=True))
-        return "  ".join([name.ljust(18), *padded]).rstrip()
+    from ticl.tables import markdown_table
 
-    tables = []
-    for (kind, count), rows in itertools.groupby(scores, lambda score: (score.kind, score.pairs)):
-        lines = [line(f"{count} pairs" if kind == "all" else f"{kind}: {count}", _HEADINGS)]
-        for row in rows:
-            cells = [f"{x:.2f}" for x in astuple(row.verdict)] + [f"{x:.1f}" for x in astuple(row.look)]
-            lines.append(line(row.edit, cells))
-        tables.append("\n".join(lines))
-    return "\n\n".join(tables)
+    def cells(score: "Score") -> list[str]:
+        return [
+            score.edit,
+            *(f"{x:.2f}" for x in astuple(score.verdict)),
+            *(f"{x:.1f}" for x in astuple(score.look)),
+        ]
+
+    return "\n".join(
+        markdown_table(
+            [f"{count} pairs" if kind == "all" else f"{kind}: {count}", *_HEADINGS], map(cells, rows)
+        )
+        for (kind, count), rows in itertools.groupby(scores, lambda score: (score.kind, score.pairs))
+    ).rstrip()

@@ -1,5 +1,6 @@
 """Options and checks that several commands share."""
 
+import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,7 @@ import typer
 from ticl.cli.app import progress_bar
 from ticl.files import OverwriteRule
 
-Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1 or mps.")]
+Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1 or mps.  [default: the best]")]
 HeadFile = Annotated[
     Path | None, typer.Option(exists=True, dir_okay=False, help="A head from `ticl train`, or the authors'.")
 ]
@@ -26,8 +27,14 @@ def check_new_model(output: Path, force: bool, *inputs: Path | str | None) -> No
 
 
 @contextmanager
-def counting(label: str) -> Iterator[Callable[[int, int], None]]:
-    """A progress bar, as a callback that takes the count done and the total."""
+def labelled_progress(first: str = "loading") -> Iterator[Callable[[str, int, int], None]]:
+    """A progress bar, as a callback that takes its label, the count done and the total."""
     with progress_bar() as bar:
-        task = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+        task = bar.add_task(first, total=None)
+        yield lambda label, done, total: bar.update(task, description=label, completed=done, total=total)
+
+
+@contextmanager
+def counting(label: str) -> Iterator[Callable[[int, int], None]]:
+    with labelled_progress(label) as update:
+        yield functools.partial(update, label)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, echo
 
-from ticl.cli.app import err, new_app, out
+from ticl.cli.app import new_app, note, out
 from ticl.cli.declared import with_options
 from ticl.cli.options import Force, counting
 from ticl.options import options_of
@@ -32,8 +32,7 @@ def export(
     options = StudyOptions(**given)
     with counting("Scenes") as on_progress:
         done = exporting.export(results, output, options, key, on_progress)
-    for note in done.notes:
-        err.print(f"note: {note}")
+    note(*done.notes)
     methods = len({one.method for one in done.key.stimuli.values()})
     # The key lists each pair twice, once for each order.
     sides, kind = (2, "pairs") if options.task == "choice" else (1, "edits")
@@ -79,6 +78,5 @@ def collect(
     from ticl.user_study.report import summary
 
     results = collect_votes(votes, key, min_correlation, output, force=force)
-    for note in results["notes"]:
-        err.print(f"note: {note}")
+    note(*results["notes"])
     echo((json.dumps(results) if as_json else summary(results).rstrip()).encode())  # UTF-8 in any locale

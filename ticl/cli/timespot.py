@@ -6,21 +6,13 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from ticl.cli.app import err, new_app, out
-from ticl.cli.options import Force, counting
+from ticl.cli.app import new_app, note, out
+from ticl.cli.options import Device, Force, HeadFile, counting
+from ticl.cli.timed_photos import Images
 
 app = new_app()
 timespot = new_app("Score, label and answer the TimeSpot benchmark: when and where was a photo taken?")
 app.add_typer(timespot, name="timespot")
-
-Images = Annotated[
-    Path | None, Option(help="The folder that listed names start from.  [default: the list's]")
-]
-
-
-def _note(lines: list[str]) -> None:
-    for line in lines:
-        err.print(f"note: {line}")
 
 
 @timespot.command()
@@ -35,7 +27,7 @@ def score(
     from ticl.evals.timespot.score import score as score_answers
 
     scores = score_answers(answers, truth)
-    _note(remarks(scores))
+    note(*remarks(scores))
     echo((json.dumps(scores) if as_json else report(scores, splits).rstrip()).encode())  # UTF-8 in any locale
 
 
@@ -50,7 +42,7 @@ def labels(
     from ticl.evals.timespot.labels import write_labels
 
     count, problems = write_labels(dataset, output, images, force=force)
-    _note(problems)
+    note(*problems)
     out.print(f"Labelled {count} photos in {output}; left out {len(problems)}.")
 
 
@@ -77,7 +69,7 @@ def pairs(
     from ticl.evals.timespot.pairs import write_pairs
 
     train, test, problems = write_pairs(labels, output, images, train_share, seed, force=force)
-    _note(problems)
+    note(*problems)
     out.print(f"Wrote {train} training and {test} test pairs to {output}.")
 
 
@@ -87,15 +79,15 @@ def answer(
     output: Annotated[Path | None, Option("-o", "--output", help="A .json or .jsonl file to write.")] = None,
     images: Images = None,
     force: Force = False,
-    head: Annotated[Path | None, Option(help="A TICL head.  [default: the one in the package]")] = None,
-    device: Annotated[str | None, Option(help="cpu, cuda or mps.  [default: the fastest]")] = None,
+    head: HeadFile = None,
+    device: Device = None,
 ) -> None:
     """Answer all nine fields from the pixels: TICL for the time, CLIP for the rest."""
     from ticl.evals.timespot.answer import answer as answer_photos
 
     with counting("photos") as on_progress:
         records, problems = answer_photos(photos, output, images, head, device, on_progress, force=force)
-    _note(problems)
+    note(*problems)
     if output:
         out.print(f"Answered {len(records)} photos in {output}.")
     else:

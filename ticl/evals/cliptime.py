@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ticl.cliptime.data import Frame
 from ticl.cliptime.model import ClipTime, predict
 from ticl.errors import TiclError, require
+from ticl.evals.time_metrics import confusion
 from ticl.features.cache import OnProgress
 from ticl.files import atomic_path
 
@@ -30,10 +31,7 @@ class Evaluation:
 
     @property
     def confusion(self) -> NDArray[np.int64]:
-        """Rows are true stages."""
-        counts = np.zeros((len(self.stages),) * 2, np.int64)
-        np.add.at(counts, (self.true_stages, self.predicted_stages), 1)
-        return counts
+        return confusion(self.true_stages, self.predicted_stages, len(self.stages))
 
     def scores(self) -> dict[str, Any]:
         errors = np.abs(self.predicted_hours - self.true_hours)
@@ -88,11 +86,11 @@ def write_plots(result: Evaluation, folder: Path, *, force: bool = False) -> Non
     from sklearn.metrics import ConfusionMatrixDisplay
 
     figures = {path: Figure((5, 4.2), layout="constrained") for path in plot_paths(folder)}
-    confusion, time, error = (figure.subplots() for figure in figures.values())
+    matrix, time, error = (figure.subplots() for figure in figures.values())
     names = [stage.replace("$", r"\$") for stage in result.stages]  # or matplotlib reads them as formulas
     display = ConfusionMatrixDisplay(result.confusion, display_labels=names)
-    display.plot(ax=confusion, cmap="Blues", colorbar=False, values_format="d")
-    confusion.set(xlabel="Predicted stage", ylabel="True stage")
+    display.plot(ax=matrix, cmap="Blues", colorbar=False, values_format="d")
+    matrix.set(xlabel="Predicted stage", ylabel="True stage")
 
     members = [result.true_stages == stage for stage in range(len(names))]
     for name, member in zip(names, members, strict=True):

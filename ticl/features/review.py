@@ -1,9 +1,7 @@
 """What `ticl dataset check` writes: a review page, the flags and the split."""
 
-import base64
 from pathlib import Path
 
-import cv2
 import jinja2
 import numpy as np
 
@@ -13,6 +11,7 @@ from ticl.features.datasets import dataset_rows, write_dataset
 from ticl.features.decisions import Decisions, write_last_check
 from ticl.features.split import Split
 from ticl.files import write_text
+from ticl.images.animation import data_url
 from ticl.images.read import read_preview
 from ticl.tables import write_csv
 
@@ -54,6 +53,4 @@ def write_review(
 
 
 def _thumbnail(file: Path) -> str:
-    pixels = read_preview(file, 200).opaque().pixels
-    _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 75])
-    return "data:image/jpeg;base64," + base64.b64encode(jpeg.tobytes()).decode()
+    return data_url(read_preview(file, 200).opaque().pixels)

@@ -84,9 +84,9 @@ def write_page(
     """
     source = resources.files(__package__).joinpath("sweep.html.jinja").read_text(encoding="utf-8")
     page = jinja2.Template(source, autoescape=True).render(
-        frames=list(map(_data_url, frames)),
+        frames=list(map(data_url, frames)),
         minutes=[round(hour * 60, 2) for hour in hours],
-        original=_data_url(original),
+        original=data_url(original),
         aspect=round(original.shape[1] / original.shape[0], 5),
         title=title,
         arguments=arguments,
@@ -94,6 +94,6 @@ def write_page(
     write_text(path, page, force=force)
 
 
-def _data_url(pixels: NDArray) -> str:
+def data_url(pixels: NDArray) -> str:
     Image.fromarray(pixels).save(jpeg := io.BytesIO(), "JPEG", quality=85, optimize=True)
     return "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode()

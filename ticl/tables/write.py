@@ -49,6 +49,10 @@ def latex_table(header: Sequence[str], rows: Rows) -> str:
     return _tabulate(header, rows, "latex_booktabs", one_line).translate(_LATEX)
 
 
+def figure(value: float | None, style: str = ".2f") -> str:
+    return "–" if value is None else format(value, style)
+
+
 def escape_markdown(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", one_line(text)).translate(_HTML)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from ticl.errors import require
 from ticl.files import OverwriteRule, write_text
 from ticl.tables import latex_table, markdown_table, write_csv
+from ticl.tables.write import figure
 from ticl.user_study.merge import MergedVotes
 from ticl.user_study.statistics import Results
 from ticl.user_study.study import SIDES, Pair, Stimulus, check_private
@@ -43,8 +44,8 @@ def summary(results: Results) -> str:
         names = [name for name in _TESTS if name in tests[0]]
         header = ["Group", "Higher", "Lower", "Difference", *(_TESTS[name] for name in names)]
         rows = [
-            [test["group"], test["first"], test["second"], _figure(test["difference"])]
-            + [_p_value(test[f"{name}_holm"]) for name in names]
+            [test["group"], test["first"], test["second"], figure(test["difference"])]
+            + [figure(test[f"{name}_holm"], "#.2g") for name in names]
             for test in tests
         ]
         start = 0 if any(test["group"] for test in tests) else 1
@@ -115,7 +116,7 @@ def _write_rows(path: Path, rows: list[Results], force: bool) -> None:
 def _table(panel: Results) -> tuple[list[str], list[list[str]]]:
     """Methods down and groups across, as in the paper. Votes that name no method get a row per stimulus."""
     if not panel["methods"]:
-        rows = [[one["stimulus"], one["n"], _score(one), _figure(one["sd"])] for one in panel["stimuli"]]
+        rows = [[one["stimulus"], one["n"], _score(one), figure(one["sd"])] for one in panel["stimuli"]]
         return ["Stimulus", "Votes", "MOS ↑", "SD"], rows
     cells = {(one["method"], one["group"]): _score(one) for one in panel["methods"]}
     methods, groups = (sorted(set(names)) for names in zip(*cells, strict=True))
@@ -132,19 +133,9 @@ def _means(panel: Results) -> str:
         if any(row["score"] is None for row in panel["methods"]):
             text += " A group has no scores until comparisons link all its methods."
         return text + "\n"
-    mos, sd, se = (_figure(panel[f"mean_{name}"], 4) for name in ("mos", "sd", "se"))
+    mos, sd, se = (figure(panel[f"mean_{name}"], ".4f") for name in ("mos", "sd", "se"))
     return f"Mean over stimuli: MOS {mos}, SD {sd}, standard error {se}.\n"
 
 
 def _score(row: Results) -> str:
-    return _figure(row.get("score", row.get("mos"))) + (
-        "" if row["ci95"] is None else f" ± {row['ci95']:.2f}"
-    )
-
-
-def _figure(value: float | None, digits: int = 2) -> str:
-    return "–" if value is None else f"{value:.{digits}f}"
-
-
-def _p_value(value: float | None) -> str:
-    return "–" if value is None else f"{value:#.2g}"
+    return figure(row.get("score", row.get("mos"))) + ("" if row["ci95"] is None else f" ± {row['ci95']:.2f}")

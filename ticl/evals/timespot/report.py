@@ -5,6 +5,7 @@ from typing import Any
 from ticl.evals.timespot.fields import FIELDS, TIME
 from ticl.evals.timespot.score import SCORED, SPLITS
 from ticl.tables import markdown_table
+from ticl.tables.write import figure
 
 _ERRORS = {
     ("time", "mean_error_minutes"): "Time, mean plain difference (min)",
@@ -26,7 +27,7 @@ def report(scores: dict[str, Any], splits: bool = False) -> str:
             fields.append(
                 ["the same, round the clock", *counts, _percent(scores["time"]["circular_within_hour"])]
             )
-    errors = [[label, _figure(scores[part][name])] for (part, name), label in _ERRORS.items()]
+    errors = [[label, figure(scores[part][name], ".3f")] for (part, name), label in _ERRORS.items()]
     diagnostics = [
         [name.replace("_", " ").capitalize(), one["count"], one["of"], _percent(one["rate"])]
         for name, one in scores["diagnostics"].items()
@@ -38,7 +39,7 @@ def report(scores: dict[str, Any], splits: bool = False) -> str:
     ]
     if scores["calibration"]:
         rows = [
-            [field, *(_figure(v, 3) for v in one.values())] for field, one in scores["calibration"].items()
+            [field, *(figure(v, ".3f") for v in one.values())] for field, one in scores["calibration"].items()
         ]
         tables.append(markdown_table(["Confidence in", "Calibration error ↓", "Risk-coverage area ↓"], rows))
     if splits:
@@ -60,15 +61,13 @@ def remarks(scores: dict[str, Any]) -> list[str]:
 def _split(field: str, groups: dict[str, Any]) -> str:
     rows = []
     for name, one in groups.items():
-        errors = _figure(one["time"]["mean_error_minutes"], 0), _figure(one["place"]["median_distance_km"], 0)
+        errors = (
+            figure(x, ".0f") for x in (one["time"]["mean_error_minutes"], one["place"]["median_distance_km"])
+        )
         rows.append([name, one["photos"], *map(_percent, one["accuracy"].values()), *errors])
     short = [FIELDS[name][0] if FIELDS[name] else name for name in SCORED]
     return markdown_table([f"True {field}", "Photos", *short, "min", "km"], rows)
 
 
 def _percent(share: float | None) -> str:
-    return "–" if share is None else f"{share:.2%}"
-
-
-def _figure(value: float | None, digits: int = 3) -> str:
-    return "–" if value is None else f"{value:.{digits}f}"
+    return figure(share, ".2%")

@@ -8,14 +8,13 @@ from pathlib import Path
 import numpy as np
 import torch
 import torch.nn.functional as F
-from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from ticl.backbones.dino import load_dino
-from ticl.files import atomic_path
 from ticl.generators.relight.parts import LAMPS, LARGE_PARTS, PARTS, LampNetwork, PartNetwork, PartUNet
 from ticl.generators.relight.training.parts_crops import random_crops
 from ticl.generators.relight.training.parts_examples import Example, read_examples
+from ticl.generators.relight.training.weights import save_weights
 
 BATCH = 12
 
@@ -45,6 +44,7 @@ def rebuild(
     device: torch.device,
     steps: int,
     on_progress: Callable[[int, int], None],
+    force: bool = False,
 ) -> None:
     examples = list(read_examples(data, load_dino(device), cache_dir))
     torch.manual_seed(0)
@@ -56,9 +56,7 @@ def rebuild(
     )
     for done, _ in enumerate(training, 1):
         on_progress(done, steps + lamp_steps)
-    weights = {name: tensor.half().contiguous().cpu() for name, tensor in network.state_dict().items()}
-    with atomic_path(output) as temporary:
-        save_file(weights, temporary)
+    save_weights(network.half().state_dict(), output, force=force)
 
 
 def train(

@@ -6,18 +6,17 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from ticl.backbones.clip import Clip, load_clip
 from ticl.backbones.dino import load_dino
 from ticl.catalogue.hub import VIT_L
-from ticl.errors import TiclError
-from ticl.files import atomic_path
 from ticl.generators.relight.filters import Array
 from ticl.generators.relight.regions import REGIONS, WEIGHTS_FILE, RegionModel, sky_evidence
 from ticl.generators.relight.training.patches import cached_patches
 from ticl.generators.relight.training.sky import Cutout, cut_out, train_sky_network
+from ticl.generators.relight.training.weights import save_weights
 from ticl.images.read import read_preview
 
 _SIDE, _PATCHES = 448, 600
@@ -100,14 +99,18 @@ def _cut_out(example: Example, model: RegionModel) -> Cutout:
 
 
 def rebuild(
-    files: Iterable[Path], output: Path, device: torch.device, steps: int, cache: Path, tune_sky: bool
+    files: Iterable[Path],
+    output: Path,
+    device: torch.device,
+    steps: int,
+    cache: Path,
+    tune_sky: bool,
+    force: bool,
 ) -> None:
     """Save both networks as the package stores them. `cache` is a folder for DINOv2's patches.
 
     `tune_sky` keeps the packaged probe and trains the packaged sky network further, which needs no CLIP.
     """
-    if output.exists():
-        raise TiclError(f"{output} exists; choose a new name")
     torch.manual_seed(0)
     dino, model = load_dino(device), RegionModel()
     examples = (
@@ -122,5 +125,4 @@ def rebuild(
         train_probe(model.probe, kept, load_clip(VIT_L, device), steps)
         cutouts = [_cut_out(example, model) for example in kept]
     train_sky_network(model.sky, cutouts, steps, rate=4e-3 if tune_sky else 8e-3)
-    with atomic_path(output) as temporary:
-        save_file({name: tensor.contiguous() for name, tensor in model.state_dict().items()}, temporary)
+    save_weights(model.state_dict(), output, force=force)
