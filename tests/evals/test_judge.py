@@ -9,7 +9,7 @@ from PIL import Image
 from sklearn.datasets import load_sample_image
 
 from ticl.errors import TiclError
-from ticl.evals.cameras import Pair, find_pairs, holds_pairs, read_pairs
+from ticl.evals.cameras import DayAndNight, find_pairs, holds_pairs, read_pairs
 from ticl.evals.judge import judge, look_of, score_edits
 from ticl.features.datasets import Sample
 
@@ -120,4 +120,4 @@ def test_a_broken_folder_of_pairs_is_refused(tmp_path, file, text, message):
 
 def test_two_spellings_name_one_camera():
     day, night = Sample(Path("day.jpg"), 12, group="Rome"), Sample(Path("night.jpg"), 22, group="rome.")
-    assert find_pairs([day, night]) == [Pair(day.file, night.file)]
+    assert find_pairs([day, night]) == [DayAndNight(day.file, night.file)]

@@ -37,7 +37,7 @@ def test_the_filter_against_scipy():
 def test_bias_and_noise_can_be_trained(monkeypatch):
     monkeypatch.setattr(dispatch, "KERNEL_DEVICES", {"cpu"})
     noise, bias = torch.zeros(2, 2, requires_grad=True), torch.zeros(3, requires_grad=True)
-    styled_activation(torch.ones(1, 3, 2, 2), torch.ones(1, 3), noise, bias, None).sum().backward()
+    styled_activation(torch.ones(1, 3, 2, 2), torch.ones(1, 3), noise, bias, None)[0].sum().backward()
     torch.testing.assert_close(bias.grad, torch.full((3,), 4 * 2**0.5))
     torch.testing.assert_close(noise.grad, torch.full((2, 2), 3 * 2**0.5))
 

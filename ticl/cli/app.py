@@ -23,8 +23,10 @@ def note(*lines: str) -> None:
         err.print(f"note: {line}")
 
 
-def new_app(help: str | None = None) -> typer.Typer:
+def new_app(help: str | None = None, name: str | None = None) -> typer.Typer:
+    """With a `name`, its commands go under that word."""
     return typer.Typer(
+        name=name,
         help=help,
         add_completion=False,
         no_args_is_help=True,

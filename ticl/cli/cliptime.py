@@ -12,15 +12,13 @@ from ticl.cli.timed_photos import Seed
 from ticl.errors import require
 from ticl.files import OverwriteRule
 
-app = new_app()
-cliptime = new_app("Estimate the stage and age of fungal growth.")
-app.add_typer(cliptime, name="cliptime")
+app = new_app("Estimate the stage and age of fungal growth.", "cliptime")
 
 Table = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A CSV of file, run, stage, hours.")]
 Model = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="From `ticl cliptime train`.")]
 
 
-@cliptime.command()
+@app.command()
 def synthesize(
     folder: Annotated[Path, typer.Argument(file_okay=False, help="A new or empty folder.")],
     runs: Annotated[int, typer.Option(min=2, help="Cultures to grow. A fifth go to test.csv.")] = 250,
@@ -35,7 +33,7 @@ def synthesize(
     out.print(f"{runs * frames} frames of {runs} runs, listed in {train} and {test}")
 
 
-@cliptime.command()
+@app.command()
 def train(
     table: Table,
     output: ModelOutput,
@@ -60,7 +58,7 @@ def train(
     out.print(f"{output}: {', '.join(model.stages)}, from {len(frames)} frames of {len(model.runs)} runs")
 
 
-@cliptime.command()
+@app.command()
 def predict(
     model: Model,
     pictures: Annotated[list[Path], typer.Argument(help="Pictures or folders.")],
@@ -81,7 +79,7 @@ def predict(
         out.print(json.dumps({"file": str(file), **vars(found)}) if as_json else line)
 
 
-@cliptime.command()
+@app.command()
 def evaluate(
     model: Model,
     table: Table,

@@ -10,14 +10,12 @@ from ticl.cli.options import Device, Force, counting
 from ticl.cli.timed_photos import DatasetPath, Images, Seed, report_problems
 from ticl.errors import TiclError
 
-app = new_app()
-group = new_app("Check and split photos with known times.")
-app.add_typer(group, name="dataset")
+app = new_app("Check and split photos with known times.", "dataset")
 
 _WRITTEN = ("review.html", "flagged.csv", "train.csv", "test.csv", "last-check.csv")
 
 
-@group.command()
+@app.command()
 def check(
     dataset: DatasetPath,
     output: Annotated[
@@ -70,7 +68,7 @@ def check(
     report_problems(curation.dataset.problems)
 
 
-@group.command("list")
+@app.command("list")
 def list_photos(dataset: DatasetPath, images: Images = None) -> None:
     """Print the data set as ticl reads it, as a CSV with local times."""
     from ticl.features.datasets import HEADER, dataset_rows, read_dataset

@@ -11,12 +11,10 @@ from ticl.cli.app import err, new_app, out
 from ticl.cli.options import Device, labelled_progress
 from ticl.errors import require
 
-app = new_app()
-job_app = new_app("Compare editing methods over many pictures.")
-app.add_typer(job_app, name="job")
+app = new_app("Compare editing methods over many pictures.", "job")
 
 
-@job_app.command()
+@app.command()
 def run(
     file: Annotated[Path, typer.Argument(metavar="JOB.toml", help="Methods, targets, pictures and scores.")],
     output: Annotated[

@@ -11,20 +11,18 @@ from ticl.cli.app import new_app, out
 from ticl.cli.options import Force, check_new_model
 from ticl.files import cache_dir
 
-app = new_app()
-models = new_app("List, fetch and convert the published models that ticl uses.")
-app.add_typer(models, name="models", no_args_is_help=False)
+app = new_app("List, fetch and convert the published models that ticl uses.", "models")
 
 Names = Annotated[list[str], typer.Argument(help="Names from `ticl models`.")]
 
 
-@models.callback(invoke_without_command=True)
+@app.callback(invoke_without_command=True, no_args_is_help=False)
 def list_by_default(context: typer.Context) -> None:
     if context.invoked_subcommand is None:
         list_models()
 
 
-@models.command("list")
+@app.command("list")
 def list_models() -> None:
     """Show each model's use, size and licence, and whether it is on this computer."""
     table = Table(box=None, pad_edge=False)
@@ -38,7 +36,7 @@ def list_models() -> None:
     out.print(f"Files placed by hand go under {cache_dir() / 'models'}; see `ticl models where NAME`.")
 
 
-@models.command()
+@app.command()
 def fetch(names: Names) -> None:
     """Download models now, to work offline later, and print their paths."""
     for model in [find_model(name) for name in names]:
@@ -46,7 +44,7 @@ def fetch(names: Names) -> None:
             out.print(str(path))
 
 
-@models.command()
+@app.command()
 def where(names: Names) -> None:
     """Print each file's address, and where it is or belongs on this computer."""
     for model in [find_model(name) for name in names]:
@@ -55,7 +53,7 @@ def where(names: Names) -> None:
             out.print(f"{file.url}\n  " + (f"is at {path}" if path else f"goes at {file.manual_path}"))
 
 
-@models.command()
+@app.command()
 def convert(
     generator: Annotated[str, typer.Argument(help="A StyleGAN2 name or checkpoint, in any format.")],
     output: Annotated[Path, typer.Argument(help="The .safetensors file to write.")],

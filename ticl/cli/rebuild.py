@@ -10,8 +10,7 @@ from ticl.cli.options import Device, Force, ModelOutput, check_new_model, counti
 from ticl.cli.timed_photos import DatasetPath, report_problems
 from ticl.files import cache_dir
 
-app, commands = new_app(), new_app("Train the small networks that ship with ticl.")
-app.add_typer(commands, name="rebuild")
+app = new_app("Train the small networks that ship with ticl.", "rebuild")
 
 Data = Annotated[Path, typer.Argument(exists=True, file_okay=False, help="A folder with lights and photos.")]
 Cache = Annotated[Path | None, typer.Option(file_okay=False, help="Where to keep DINOv2's patches.")]
@@ -22,7 +21,7 @@ def _patches(cache: Path | None) -> Path:
     return cache or cache_dir() / "patches"
 
 
-@commands.command()
+@app.command()
 def head(photos: DatasetPath, output: ModelOutput, force: Force = False, device: Device = None) -> None:
     """The default TICL head, from timed photos and generated captions."""
     check_new_model(output, force)
@@ -34,7 +33,7 @@ def head(photos: DatasetPath, output: ModelOutput, force: Force = False, device:
     report_problems(used.problems)
 
 
-@commands.command()
+@app.command()
 def regions(
     photos: Annotated[list[Path], typer.Argument(help="Folders of varied photos. They need no labels.")],
     output: ModelOutput,
@@ -58,7 +57,7 @@ def regions(
     out.print(f"wrote {output}")
 
 
-@commands.command()
+@app.command()
 def parts(
     data: Data,
     output: ModelOutput,
@@ -77,7 +76,7 @@ def parts(
     out.print(f"wrote {output}")
 
 
-@commands.command()
+@app.command()
 def relighter(
     data: Data,
     output: ModelOutput,
@@ -94,7 +93,7 @@ def relighter(
     out.print(f"wrote {output}")
 
 
-@commands.command()
+@app.command()
 def guide(data: Data, output: ModelOutput, cache: Cache = None, force: Force = False) -> None:
     """The TICL head on DINOv2 that guides the relight editor. Rebuild it after the others."""
     check_new_model(output, force)
@@ -108,12 +107,12 @@ def guide(data: Data, output: ModelOutput, cache: Cache = None, force: Force = F
     out.print(f"wrote {output}")
 
 
-@commands.command()
+@app.command()
 def setting(data: Data, output: ModelOutput, cache: Cache = None, force: Force = False) -> None:
     """The probes that tell rooms, towns and open country apart, and read a source's light."""
     check_new_model(output, force)
+    from ticl.checkpoints import save_tensors
     from ticl.generators.relight.training.setting import train_setting_probes
-    from ticl.generators.relight.training.weights import save_weights
 
-    save_weights(train_setting_probes(data, _patches(cache)), output, force=force)
+    save_tensors(train_setting_probes(data, _patches(cache)), output, force=force)
     out.print(f"wrote {output}")

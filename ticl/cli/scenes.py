@@ -9,9 +9,7 @@ import typer
 from ticl.cli.app import err, new_app, out
 from ticl.cli.options import AsJson, Device, Force, HeadFile, ModelOutput, check_new_model, counting
 
-app = new_app()
-scenes = new_app("Classify the scenes of videos.")
-app.add_typer(scenes, name="scenes")
+app = new_app("Classify the scenes of videos.", "scenes")
 
 Labelled = Annotated[
     Path, typer.Argument(exists=True, help="One folder of videos per scene, or a CSV of file and scene.")
@@ -21,7 +19,7 @@ ProbeFile = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="Fr
 Frames = Annotated[int, typer.Option(min=1, max=64, help="Evenly spaced frames per video.")]
 
 
-@scenes.command()
+@app.command()
 def train(
     videos: Labelled,
     output: ModelOutput,
@@ -62,7 +60,7 @@ def train(
     out.print(f"{output}: {len(probe.scenes)} scenes from {len(labelled)} videos")
 
 
-@scenes.command()
+@app.command()
 def predict(probe: ProbeFile, videos: Videos, as_json: AsJson = False, device: Device = None) -> None:
     """Name each video's scene."""
     from ticl.scenes.probe import load_probe, predict
@@ -76,7 +74,7 @@ def predict(probe: ProbeFile, videos: Videos, as_json: AsJson = False, device: D
         out.print(json.dumps(record) if as_json else f"{file}: {scene} ({probability:.0%})")
 
 
-@scenes.command()
+@app.command()
 def evaluate(probe: ProbeFile, videos: Labelled, as_json: AsJson = False, device: Device = None) -> None:
     """Accuracy on videos that the probe has not seen."""
     from ticl.scenes.data import read_videos
@@ -93,7 +91,7 @@ def evaluate(probe: ProbeFile, videos: Labelled, as_json: AsJson = False, device
     out.print(json.dumps(scores) if as_json else "\n".join(lines))
 
 
-@scenes.command()
+@app.command()
 def variance(
     videos: Videos, frames: Frames = 16, head: HeadFile = None, as_json: AsJson = False, device: Device = None
 ) -> None:

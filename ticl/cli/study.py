@@ -13,12 +13,10 @@ from ticl.cli.options import Force, counting
 from ticl.options import options_of
 from ticl.user_study.options import StudyOptions
 
-app = new_app()
-study = new_app("Run a blind user study of edits: export a form, serve it, collect the votes.")
-app.add_typer(study, name="study")
+app = new_app("Run a blind user study of edits: export a form, serve it, collect the votes.", "study")
 
 
-@study.command()
+@app.command()
 @with_options(options_of(StudyOptions))
 def export(
     results: Annotated[Path, Argument(help="A job's output, or a tree with a folder per method.")],
@@ -45,7 +43,7 @@ def export(
     )
 
 
-@study.command()
+@app.command()
 def serve(
     folder: Annotated[Path, Argument(help="The folder from `ticl study export`.")] = Path("study"),
     host: Annotated[str | None, Option(help="0.0.0.0 lets other devices in.  [default: loopback]")] = None,
@@ -60,7 +58,7 @@ def serve(
         server.serve_forever()
 
 
-@study.command()
+@app.command()
 def collect(
     votes: Annotated[
         list[Path], Argument(help="A study's folder, SQLite files, response files, vote tables, or folders.")

@@ -10,12 +10,10 @@ from ticl.cli.app import new_app, note, out
 from ticl.cli.options import Device, Force, HeadFile, counting
 from ticl.cli.timed_photos import Images
 
-app = new_app()
-timespot = new_app("Score, label and answer the TimeSpot benchmark: when and where was a photo taken?")
-app.add_typer(timespot, name="timespot")
+app = new_app("Score, label and answer the TimeSpot benchmark: when and where was a photo taken?", "timespot")
 
 
-@timespot.command()
+@app.command()
 def score(
     answers: Annotated[Path, Argument(help="Records with raw_model_answer: JSON, JSON lines or CSV.")],
     truth: Annotated[Path | None, Option(help="The labels, if ANSWERS has no ground_truth.")] = None,
@@ -31,7 +29,7 @@ def score(
     echo((json.dumps(scores) if as_json else report(scores, splits).rstrip()).encode())  # UTF-8 in any locale
 
 
-@timespot.command()
+@app.command()
 def labels(
     dataset: Annotated[Path, Argument(help="A folder of photos with EXIF, a CSV or TOC's JSON.")],
     output: Annotated[Path, Option("-o", "--output", help="A .json or .jsonl file to write.")],
@@ -46,7 +44,7 @@ def labels(
     out.print(f"Labelled {count} photos in {output}; left out {len(problems)}.")
 
 
-@timespot.command()
+@app.command()
 def prompt(
     confidence: Annotated[bool, Option("--confidence", help="Also ask how sure the model is.")] = False,
 ) -> None:
@@ -56,7 +54,7 @@ def prompt(
     out.print(question(confidence=confidence))
 
 
-@timespot.command()
+@app.command()
 def pairs(
     labels: Annotated[Path, Argument(help="Records with ground_truth.")],
     output: Annotated[Path, Option("-o", "--output", help="A folder for train.jsonl and test.jsonl.")],
@@ -73,7 +71,7 @@ def pairs(
     out.print(f"Wrote {train} training and {test} test pairs to {output}.")
 
 
-@timespot.command()
+@app.command()
 def answer(
     photos: Annotated[list[Path], Argument(help="Photos, folders, or a file of records.")],
     output: Annotated[Path | None, Option("-o", "--output", help="A .json or .jsonl file to write.")] = None,

@@ -1,5 +1,6 @@
 """Any estimator on many files, through the feature cache."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,15 +45,9 @@ def predict(
         features = _trunk_features(model, files, pick_device(device), on_progress)
     else:
         features = cached_features(files, model.backbone, model.preprocessing, device, on_progress)
+    found = functools.partial(Predictions, kept=features.kept, problems=features.problems, labels=labels)
     if not features.kept:
-        return Predictions(
-            kept=[],
-            problems=features.problems,
-            labels=labels,
-            hours=None,
-            probabilities=None,
-            embeddings=features.vectors,
-        )
+        return found(hours=None, probabilities=None, embeddings=features.vectors)
     vectors = torch.from_numpy(features.vectors)
     width = model.adaptor.widths[0] if isinstance(model, Head) else model.width
     if vectors.shape[1] != width:
@@ -60,21 +55,11 @@ def predict(
     if isinstance(model, Head):
         embeddings, probabilities = model.embed(vectors).numpy(), model.probabilities(vectors).numpy()
         hours = answer(labels.by_period(probabilities).sum(axis=1))[0] if labels.parts > 1 else None
-        return Predictions(
-            kept=features.kept,
-            problems=features.problems,
-            labels=labels,
-            hours=hours,
-            probabilities=probabilities,
-            embeddings=embeddings,
-        )
+        return found(hours=hours, probabilities=probabilities, embeddings=embeddings)
     hidden = vectors if model.finetuned else model.trunk(vectors)
     outputs = model.output(hidden)
     distribution = model.distribution(outputs)
-    return Predictions(
-        kept=features.kept,
-        problems=features.problems,
-        labels=labels,
+    return found(
         hours=model.hours(outputs).double().numpy(),
         probabilities=None if distribution is None else distribution.numpy(),
         embeddings=hidden.numpy(),

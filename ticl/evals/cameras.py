@@ -27,7 +27,7 @@ _DAY, _NIGHT, _SIDE = 12.0, 22.0, 1024
 
 
 @dataclass(frozen=True)
-class Pair:
+class DayAndNight:
     day: Path
     night: Path
     kind: str = ""  # of scene, such as town or country
@@ -45,14 +45,14 @@ def _nearest(frames: Sequence[Sample], hours: float, within: float) -> list[Path
     return [file for gap, file in gaps if gap <= within]
 
 
-def find_pairs(samples: Sequence[Sample], per_camera: int = 3, half: int | None = None) -> list[Pair]:
+def find_pairs(samples: Sequence[Sample], per_camera: int = 3, half: int | None = None) -> list[DayAndNight]:
     """The frames nearest to 12:00 and 22:00. Half 1 or 2 keeps every other camera, in order of name."""
     cameras = sorted({sample.group_key for sample in samples if sample.group_key})
-    pairs: list[Pair] = []
+    pairs: list[DayAndNight] = []
     for camera in cameras if half is None else cameras[half - 1 :: 2]:
         frames = [sample for sample in samples if sample.group_key == camera]
         nights = _nearest([frame for frame in frames if _is_dark(frame)], _NIGHT, 4)
-        pairs += itertools.islice(map(Pair, _nearest(frames, _DAY, 3), nights), per_camera)
+        pairs += itertools.islice(map(DayAndNight, _nearest(frames, _DAY, 3), nights), per_camera)
     if not pairs:
         raise TiclError("no camera has frames near both 12:00 and 22:00; the group column names the camera")
     return pairs
@@ -89,13 +89,13 @@ def _read_kinds(folder: Path, scenes: Collection[Path]) -> dict[Path, str]:
     return kinds
 
 
-def read_pairs(folder: Path, half: int | None = None) -> list[Pair]:
+def read_pairs(folder: Path, half: int | None = None) -> list[DayAndNight]:
     """Pictures of the same name in day/ and night/. Half 1 or 2 keeps every other pair of each kind."""
     days, nights = _by_scene(folder / "day"), _by_scene(folder / "night")
     if lone := sorted(days.keys() ^ nights.keys()):
         raise TiclError(f"{(days | nights)[lone[0]]} has no partner; day/ and night/ need the same names")
     kinds = _read_kinds(folder, days)
-    pairs = [Pair(day, nights[scene], kinds.get(scene, "")) for scene, day in days.items()]
+    pairs = [DayAndNight(day, nights[scene], kinds.get(scene, "")) for scene, day in days.items()]
     if half is not None:
         by_kind = [[pair for pair in pairs if pair.kind == kind] for kind in sorted({p.kind for p in pairs})]
         pairs = [pair for alike in by_kind for pair in alike[half - 1 :: 2]]
@@ -109,7 +109,7 @@ def _tensor(photo: Photo) -> torch.Tensor:
 
 
 def judge_editor(
-    pairs: Sequence[Pair],
+    pairs: Sequence[DayAndNight],
     settings: EditSettings,
     on_edit: Callable[[], None] = lambda: None,
     with_real_night: bool = False,

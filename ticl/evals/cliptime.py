@@ -17,7 +17,7 @@ from ticl.files import atomic_path
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class GrowthEvaluation:
     """Each array has one value per frame. Stages are positions in `stages`."""
 
     stages: list[str]
@@ -54,7 +54,7 @@ class Evaluation:
 
 def evaluate(
     model: ClipTime, frames: Sequence[Frame], device: str | None = None, on_progress: OnProgress | None = None
-) -> Evaluation:
+) -> GrowthEvaluation:
     seen = set(model.runs)
     unseen = [frame for frame in frames if frame.run not in seen]
     if not unseen:
@@ -63,7 +63,7 @@ def evaluate(
         raise TiclError(f"the model has no stage {unknown[0]!r}; it knows {', '.join(model.stages)}")
     texts = [frame.description for frame in unseen] if model.uses_text else None
     predictions = predict(model, [frame.file for frame in unseen], texts, device, on_progress)
-    return Evaluation(
+    return GrowthEvaluation(
         stages=model.stages,
         true_stages=np.array([model.stages.index(frame.stage) for frame in unseen]),
         predicted_stages=np.array([model.stages.index(prediction.stage) for prediction in predictions]),
@@ -80,7 +80,7 @@ def plot_paths(folder: Path) -> list[Path]:
     return [folder / f"{name}.png" for name in ("confusion", "time", "error")]
 
 
-def write_plots(result: Evaluation, folder: Path, *, force: bool = False) -> None:
+def write_plots(result: GrowthEvaluation, folder: Path, *, force: bool = False) -> None:
     require("research", "matplotlib")
     from matplotlib.figure import Figure
     from sklearn.metrics import ConfusionMatrixDisplay

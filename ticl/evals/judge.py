@@ -23,7 +23,7 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Look:
+class LookFigures:
     """In CIELAB. Each figure is measured per picture, and is the median over pictures."""
 
     lightness: float  # the median
@@ -38,7 +38,7 @@ class Score:
     kind: str  # of scene, or "all"
     pairs: int
     verdict: Verdict
-    look: Look
+    look: LookFigures
 
 
 @torch.no_grad()
@@ -77,9 +77,9 @@ def _look_figures(image: Tensor) -> list[float]:
     return [*np.percentile(lightness, [50, 99]), np.hypot(a, b).mean(), np.hypot(a.std(), b.std())]
 
 
-def look_of(images: Iterable[Tensor]) -> Look:
+def look_of(images: Iterable[Tensor]) -> LookFigures:
     """Of sRGB images [1, 3, h, w] of any sizes."""
-    return Look(*np.median([_look_figures(image) for image in images], axis=0).tolist())
+    return LookFigures(*np.median([_look_figures(image) for image in images], axis=0).tolist())
 
 
 def _as_clip_was_trained(image: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from ticl.estimation.answer import answer
 from ticl.estimation.head_file import Estimator
 from ticl.estimation.predict import Predictions, labels_of, predict
 from ticl.evals import time_metrics as metrics
-from ticl.evals.time_metrics import Scores
+from ticl.evals.time_metrics import TimeScores
 from ticl.features.cache import OnProgress
 from ticl.features.datasets import Dataset
 
@@ -25,7 +25,7 @@ _NEED_PROBABILITIES = ("median_error", "argmax_error", "month_top1", "calibratio
 @dataclass(frozen=True)
 class Result:
     name: str
-    scores: Scores
+    scores: TimeScores
     predictions: Predictions
     dataset: Dataset  # row for row with the predictions
 
@@ -33,12 +33,12 @@ class Result:
 @dataclass(frozen=True)
 class Evaluation:
     results: list[Result]
-    baselines: dict[str, Scores]
+    baselines: dict[str, TimeScores]
     problems: list[str]
     notes: list[str]
 
     @property
-    def rows(self) -> list[tuple[str, Scores]]:
+    def rows(self) -> list[tuple[str, TimeScores]]:
         return [*self.baselines.items(), *((result.name, result.scores) for result in self.results)]
 
 
@@ -76,7 +76,7 @@ def evaluate(
     )
 
 
-def score(predictions: Predictions, dataset: Dataset) -> Scores:
+def score(predictions: Predictions, dataset: Dataset) -> TimeScores:
     labels, answers, probabilities = predictions.labels, predictions.hours, predictions.probabilities
     truth, targets = dataset.hours, labels.targets(dataset)
     found: dict[str, float] = {}
@@ -86,7 +86,7 @@ def score(predictions: Predictions, dataset: Dataset) -> Scores:
             "within_hour": metrics.within_hour(answers, truth),
         }
         if probabilities is None:
-            return Scores(**found, top1=float((class_of(answers) == targets).mean()))
+            return TimeScores(**found, top1=float((class_of(answers) == targets).mean()))
     assert probabilities is not None
     found |= {f"top{k}": metrics.top_k(probabilities, targets, k) for k in metrics.TOP_K}
     correct = probabilities.argmax(axis=1) == targets
@@ -101,7 +101,7 @@ def score(predictions: Predictions, dataset: Dataset) -> Scores:
         )
         found["spread"] = float(answer(by_part)[1].mean())
         found["median_error"] = metrics.circular_error(circular_median(by_part), truth)
-    return Scores(**found)
+    return TimeScores(**found)
 
 
 def _predict(
@@ -141,12 +141,12 @@ def _overlap(dataset: Dataset, neighbours: Dataset) -> list[str]:
     return []
 
 
-def _baselines(hours: NDArray, classes: int) -> dict[str, Scores]:
+def _baselines(hours: NDArray, classes: int) -> dict[str, TimeScores]:
     """Photo collections are mostly daytime, so the best constant is harder to beat than chance."""
     constant = metrics.best_constant(hours)
     top1, top3, top5 = (min(1.0, k / classes) for k in metrics.TOP_K)
     return {
-        "chance": Scores(
+        "chance": TimeScores(
             error=360.0,
             median_error=360.0,
             argmax_error=360.0,
@@ -155,7 +155,7 @@ def _baselines(hours: NDArray, classes: int) -> dict[str, Scores]:
             top3=top3,
             top5=top5,
         ),
-        f"always {format_clock(constant)}": Scores(
+        f"always {format_clock(constant)}": TimeScores(
             metrics.circular_error(constant, hours), within_hour=metrics.within_hour(constant, hours)
         ),
     }

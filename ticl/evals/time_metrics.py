@@ -11,7 +11,7 @@ TOP_K = (1, 3, 5)
 
 
 @dataclass(frozen=True)
-class Scores:
+class TimeScores:
     """Errors are mean circular minutes and the rest are shares. None: the estimator cannot give it."""
 
     error: float | None = None  # of the time that the estimator reports

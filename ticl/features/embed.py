@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from ticl.backbones.named import PREVIEW_SIDE, Backbone
-from ticl.errors import TiclError, is_out_of_memory
+from ticl.errors import TiclError, enough_memory, is_out_of_memory
 from ticl.images.read import read_preview
 from ticl.ops.memory import release_memory
 
@@ -22,7 +22,8 @@ def embed_files(files: Sequence[Path], backbone: Backbone, device: torch.device)
         for start in range(0, len(files), size):
             decoded = [future.result() for future in decoding]
             decoding = [pool.submit(_decode, file) for file in files[start + size : start + 2 * size]]
-            vectors = _embed([one for one in decoded if not isinstance(one, str)], backbone, device)
+            with enough_memory(f"on {device} to embed even one picture"):
+                vectors = _embed([one for one in decoded if not isinstance(one, str)], backbone, device)
             for one in decoded:
                 yield one if isinstance(one, str) else vectors.pop(0)
 
@@ -36,13 +37,8 @@ def _embed(pictures: list[NDArray], backbone: Backbone, device: torch.device) ->
         prepared = (backbone.prepare(torch.from_numpy(picture)) for picture in pictures)
         return list(backbone.embed_prepared(torch.cat(list(prepared))).cpu().numpy())
     except (RuntimeError, MemoryError) as error:
-        if not is_out_of_memory(error):
+        if len(pictures) == 1 or not is_out_of_memory(error):
             raise
-    if len(pictures) == 1:
-        raise TiclError(
-            f"not enough memory on {device} to embed even one picture; "
-            "close other programs or choose another --device"
-        )
     release_memory()
     half = len(pictures) // 2
     return _embed(pictures[:half], backbone, device) + _embed(pictures[half:], backbone, device)

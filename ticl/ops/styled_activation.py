@@ -17,33 +17,15 @@ def styled_activation(
     bias: Tensor,
     clamp: float | None,
     next_style: Tensor | None = None,
-) -> Tensor:
-    """clamp(√2·leaky_relu(x·demodulation + noise + bias, 0.2))·next_style, in `x`'s dtype.
+    rgb_weight: Tensor | None = None,
+) -> Any:
+    """clamp(√2·leaky_relu(x·demodulation + noise + bias, 0.2))·next_style in `x`'s dtype, and the colours.
 
     `x` is [B, O, H, W], `demodulation` and `next_style` [B, O], `bias` [O], and `noise` [H, W], already
-    times its strength.
+    times its strength. `rgb_weight` [B, 3, O] projects the activation, before `next_style`, to colours
+    [B, 3, H, W] in its own dtype. With it and no next style no layer follows, and the first result is None.
     """
-    return _run(x, demodulation, noise, bias, clamp, next_style, None)[0]
-
-
-def styled_activation_rgb(
-    x: Tensor,
-    demodulation: Tensor,
-    noise: Tensor | None,
-    bias: Tensor,
-    clamp: float | None,
-    next_style: Tensor | None,
-    rgb_weight: Tensor,
-) -> tuple[Tensor | None, Tensor]:
-    """Also projects the activation, before `next_style`, by `rgb_weight` [B, 3, O] to [B, 3, H, W].
-
-    The colours keep `rgb_weight`'s dtype. Without a next style no layer follows, and they alone come back.
-    """
-    return _run(x, demodulation, noise, bias, clamp, next_style, rgb_weight)
-
-
-def _run(*arguments: Any) -> Any:
-    x, _, noise, bias, _, next_style, rgb_weight = arguments
+    arguments = x, demodulation, noise, bias, clamp, next_style, rgb_weight
     training = bias.requires_grad or (noise is not None and noise.requires_grad)
     if training or (noise is not None and noise.shape != x.shape[2:]):
         return _definition(*arguments)

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from ticl.backbones.named import PREVIEW_SIDE, load_backbone
 from ticl.catalogue.hub import HubFile
+from ticl.checkpoints import tensors_sha256
 from ticl.devices import pick_device
 from ticl.errors import TiclError, require
 from ticl.estimation.head import Head
@@ -62,9 +63,7 @@ def videomae_features(
     # Published files have no key bias, which softmax cancels anyway. Anything else missing would be random.
     if missing := sorted(key for key in loading["missing_keys"] if not key.endswith("key.bias")):
         raise TiclError(f"{name} is not a whole VideoMAE: it lacks {missing[0]}")
-    weights = hashlib.sha256()
-    for tensor in model.state_dict().values():
-        weights.update(tensor.numpy().tobytes())
+    weights = tensors_sha256(model.state_dict().values())
     model.to(pick_device(device))
 
     def embed(video: Path) -> Tensor:
@@ -72,7 +71,7 @@ def videomae_features(
         inputs = processor(frames, return_tensors="pt", input_data_format="channels_last")
         return model(**inputs.to(model.device)).last_hidden_state.mean(dim=1)
 
-    return _cached(videos, weights.hexdigest(), embed, on_progress=on_progress), weights.hexdigest()
+    return _cached(videos, weights, embed, on_progress=on_progress), weights
 
 
 @torch.no_grad()

@@ -21,7 +21,7 @@ Features = Literal["both", "ticl", "clip"]
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Pooling:
     """How a probe turns a video into one vector."""
 
     features: Features
@@ -38,12 +38,12 @@ class Recipe:
 class Probe(nn.Module):
     """It keeps its own copy of the head's adaptor. `seen` holds the hashes of the training videos."""
 
-    def __init__(self, scenes: list[str], seen: list[str], **recipe: Any) -> None:
+    def __init__(self, scenes: list[str], seen: list[str], **pooling: Any) -> None:
         super().__init__()
-        self.scenes, self.seen, self.recipe = scenes, seen, Recipe(**recipe)
-        self.adaptor = Adaptor(self.recipe.widths, self.recipe.centred)
-        width = self.pool(torch.zeros(1, 1, self.recipe.widths[0]), torch.zeros(1, 0)).shape[1]
-        width += self.recipe.videomae_width
+        self.scenes, self.seen, self.pooling = scenes, seen, Pooling(**pooling)
+        self.adaptor = Adaptor(self.pooling.widths, self.pooling.centred)
+        width = self.pool(torch.zeros(1, 1, self.pooling.widths[0]), torch.zeros(1, 0)).shape[1]
+        width += self.pooling.videomae_width
         self.standardise = Standardise(width)
         self.linear = nn.Linear(width, len(scenes))
         for parameter in self.linear.parameters():
@@ -52,7 +52,7 @@ class Probe(nn.Module):
     @torch.no_grad()
     def pool(self, frames: Tensor, motion: Tensor) -> Tensor:
         spaces = {"ticl": self.adaptor(frames), "clip": frames}
-        chosen = [space for name, space in spaces.items() if self.recipe.features in (name, "both")]
+        chosen = [space for name, space in spaces.items() if self.pooling.features in (name, "both")]
         return torch.cat([*(F.normalize(space, dim=-1).mean(dim=1) for space in chosen), motion], dim=1)
 
     def forward(self, pooled: Tensor) -> Tensor:
@@ -63,7 +63,7 @@ class Probe(nn.Module):
             self,
             path,
             "scenes",
-            {"scenes": self.scenes, "seen": self.seen, **asdict(self.recipe)},
+            {"scenes": self.scenes, "seen": self.seen, **asdict(self.pooling)},
             force=force,
         )
 
@@ -98,7 +98,7 @@ def train(
     motion, weights = _motion(files, videomae, device, on_progress)
     embedded = frame_features(files, frames, head.backbone, head.preprocessing, device, on_progress)
     set_up = features, frames, head.backbone, head.preprocessing, head.adaptor.widths, head.adaptor.centred
-    probe = Probe(scenes, _hashes(files), **asdict(Recipe(*set_up, videomae, weights, motion.shape[1])))
+    probe = Probe(scenes, _hashes(files), **asdict(Pooling(*set_up, videomae, weights, motion.shape[1])))
     probe.adaptor.load_state_dict(head.adaptor.state_dict())
     pooled, labels = probe.pool(embedded, motion), torch.tensor([*map(scenes.index, videos.values())])
     probe.standardise.fit(pooled)
@@ -113,14 +113,14 @@ def predict(
     probe: Probe, files: Sequence[Path], device: str | None = None, on_progress: OnProgress | None = None
 ) -> list[tuple[str, float]]:
     """Each video's likeliest scene and its probability."""
-    recipe = probe.recipe
-    motion, weights = _motion(files, recipe.videomae, device, on_progress)
-    if weights != recipe.videomae_hash:
+    pooling = probe.pooling
+    motion, weights = _motion(files, pooling.videomae, device, on_progress)
+    if weights != pooling.videomae_hash:
         raise TiclError(
-            f"the weights of {recipe.videomae} have changed since training; train the probe again"
+            f"the weights of {pooling.videomae} have changed since training; train the probe again"
         )
     features = frame_features(
-        files, recipe.frames, recipe.backbone, recipe.preprocessing, device, on_progress
+        files, pooling.frames, pooling.backbone, pooling.preprocessing, device, on_progress
     )
     rows = probe(probe.pool(features, motion)).softmax(dim=1)
     return [(probe.scenes[int(row.argmax())], float(row.max())) for row in rows]

@@ -3,20 +3,18 @@
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 
+from ticl.checkpoints import save_tensors
 from ticl.editing.editor import LatentSpace
 from ticl.errors import TiclError
-from ticl.files import atomic_path, check_version
+from ticl.files import check_version
 
 FORMAT_VERSION = 1
 
 
 def save_latent(latent: Tensor, path: Path, space: LatentSpace, *, force: bool = False) -> None:
-    metadata = {"format_version": str(FORMAT_VERSION), **vars(space)}
-    with atomic_path(path, force=force) as temporary:
-        save_file({"ws": latent.detach().cpu().contiguous()}, temporary, metadata)
+    save_tensors({"ws": latent}, path, {"format_version": str(FORMAT_VERSION), **vars(space)}, force=force)
 
 
 def load_latent(path: Path, space: LatentSpace) -> Tensor:

@@ -4,7 +4,6 @@ Most generators rarely draw a night or a sunset, and scoring a thousand random s
 40 core-minutes. So colour gradients steer the search, and CLIP sees only what it finds.
 """
 
-import hashlib
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,11 +11,12 @@ from dataclasses import dataclass
 import torch
 import torch.nn.functional as F
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import Tensor
 
 from ticl.backbones.clip import Clip
-from ticl.files import atomic_path, cache_dir
+from ticl.checkpoints import save_tensors, tensors_sha256
+from ticl.files import cache_dir
 from ticl.generators.stylegan.loading import fingerprint
 from ticl.generators.stylegan.network import StyleGan
 from ticl.losses.scene import shrunk
@@ -40,7 +40,7 @@ class Survey:
 
 
 def cached_survey(network: StyleGan, clip: Clip) -> Survey:
-    backbone = hashlib.sha256(clip.model.visual.proj.float().cpu().numpy().tobytes()).hexdigest()[:8]
+    backbone = tensors_sha256([clip.model.visual.proj.float()])[:8]
     name = f"v{FORMAT_VERSION}-{fingerprint(network)}-{backbone}-{clip.preprocessing}.safetensors"
     path = cache_dir() / "surveys" / name
     try:
@@ -50,8 +50,7 @@ def cached_survey(network: StyleGan, clip: Clip) -> Survey:
             print(f"looking at {SAMPLES} samples of this generator; this happens once", file=sys.stderr)
     rows = [(w, shrunk(image, 16), clip.embed_images(image)) for w, image in _search(network)]
     survey = Survey(*map(torch.cat, zip(*rows, strict=True)))
-    with atomic_path(path, force=True) as temporary:
-        save_file({key: tensor.cpu().contiguous() for key, tensor in vars(survey).items()}, temporary)
+    save_tensors(vars(survey), path, force=True)
     return survey
 
 

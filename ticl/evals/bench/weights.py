@@ -5,11 +5,11 @@ from pathlib import Path
 
 import open_clip
 import torch
-from safetensors.torch import save_file
 from timm.models.vision_transformer import vit_small_patch14_dinov2
 from torch import nn
 
 from ticl.catalogue.hub import CLIP_FILES, DINO_FILE, VIT_B, VIT_L, HubFile
+from ticl.checkpoints import save_tensors
 from ticl.evals.bench.cases import Case
 from ticl.generators.stylegan.loading import save_stylegan
 from ticl.generators.stylegan.network import Architecture, StyleGan
@@ -49,5 +49,4 @@ def _write(home: Path, file: HubFile, shapes: nn.Module, dtype: torch.dtype) -> 
         is_gain = blank.ndim == 1 and name.endswith(("weight", "gamma"))
         values = torch.empty(blank.shape, device="cpu").uniform_(-0.03, 0.03, generator=random)
         weights[name] = (values + 1 if is_gain else values).to(dtype)
-    path.parent.mkdir(parents=True)
-    save_file(weights, path)
+    save_tensors(weights, path, force=False)

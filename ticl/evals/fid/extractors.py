@@ -66,33 +66,25 @@ def provenance_of(features: Features, resize: Resize | None, weights: Path | Non
 def load_extractor(
     features: Features, resize: Resize | None, weights: Path | None, device: torch.device
 ) -> Extractor:
-    load = {"inception": _load_inception, "clip": _load_clip, "dinov2": _load_dino}[features]
     provenance = provenance_of(features, resize, weights)
-    network, size = load(weights_file(features, weights), device)
+    network, size = _load_network(features, weights_file(features, weights), device)
     # A CPU is quickest on batches that fit its cache.
     batch_size = max(4, torch.get_num_threads()) if device.type == "cpu" else 64
     return Extractor(provenance=provenance, network=network, size=size, batch_size=batch_size)
 
 
-def _load_inception(path: Path, device: torch.device) -> tuple[FeatureNetwork, int]:
-    from ticl.evals.fid.inception import SIZE, load_inception
+def _load_network(features: Features, path: Path, device: torch.device) -> tuple[FeatureNetwork, int]:
+    """And the side of its input."""
+    if features == "inception":
+        from ticl.evals.fid.inception import SIZE, load_inception
 
-    model = load_inception(path, device)
+        model = load_inception(path, device)
+        return lambda images: model(images.to(device, memory_format=torch.channels_last))[0].flatten(1), SIZE
+    if features == "clip":
+        from ticl.backbones.clip import load_clip
 
-    def network(images: Tensor) -> Tensor:
-        return model(images.to(device, memory_format=torch.channels_last))[0].flatten(1)
-
-    return network, SIZE
-
-
-def _load_clip(path: Path, device: torch.device) -> tuple[FeatureNetwork, int]:
-    from ticl.backbones.clip import load_clip
-
-    clip = load_clip(str(path), device)
-    return clip.embed_images, clip.model.visual.image_size[0]
-
-
-def _load_dino(_: Path, device: torch.device) -> tuple[FeatureNetwork, int]:
+        clip = load_clip(str(path), device)
+        return clip.embed_images, clip.model.visual.image_size[0]
     from ticl.backbones.dino import load_dino
 
     dino = load_dino(device)

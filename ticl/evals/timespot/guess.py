@@ -14,7 +14,7 @@ from scipy.special import softmax
 
 from ticl.clock import circular_gap, class_centres, expected_gap
 from ticl.evals.timespot import atlas
-from ticl.evals.timespot.atlas import Town
+from ticl.evals.timespot.atlas import City
 from ticl.evals.timespot.countries import Country
 from ticl.evals.timespot.fields import CLASSES, CLIMATES, LATITUDE, LONGITUDE, TIME, Values
 from ticl.evals.timespot.labels import middle_of, phase_of, season_of
@@ -46,7 +46,7 @@ class Guesser:
 
     def __init__(self, embed_texts: Callable[[Sequence[str]], NDArray]) -> None:
         self._embed = functools.cache(lambda texts: _unit(embed_texts(texts)))
-        self._towns: dict[Country, list[Town]] = defaultdict(list)
+        self._towns: dict[Country, list[City]] = defaultdict(list)
         for town in atlas.towns():
             self._towns[town.country].append(town)
         self._countries = list(self._towns)
@@ -111,9 +111,9 @@ class Guesser:
         choose("environment_type", CLASSES["environment_type"], environments)
         return values
 
-    def _spread_towns(self, country: Country) -> tuple[list[Town], list[str], NDArray]:
+    def _spread_towns(self, country: Country) -> tuple[list[City], list[str], NDArray]:
         """The largest towns that lie apart, their climates, and the distances between them."""
-        towns: list[Town] = []
+        towns: list[City] = []
         climates = []
         for town in self._towns[country]:
             if (

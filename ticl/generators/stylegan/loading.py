@@ -1,12 +1,12 @@
 """From a name or a checkpoint file to a frozen generator."""
 
-import hashlib
 import re
 from pathlib import Path
 
 import torch
 
 from ticl.catalogue.models import STYLEGANS
+from ticl.checkpoints import tensors_sha256
 from ticl.errors import TiclError
 from ticl.generators.stylegan.network import Architecture, StyleGan
 from ticl.vendor.stylegan import Checkpoint, read_checkpoint, write_checkpoint
@@ -71,23 +71,12 @@ def _architecture(checkpoint: Checkpoint) -> Architecture:
 
 def save_stylegan(network: StyleGan, path: Path, *, force: bool = False) -> None:
     """As safetensors, which `load_stylegan` reads back exactly."""
-    settings = network.architecture
-    tensors = {name: tensor.cpu() for name, tensor in network.state_dict().items()}
-    write_checkpoint(
-        Checkpoint(
-            tensors=tensors,
-            conv_clamp=settings.conv_clamp,
-            mapping_lr=settings.mapping_lr,
-            z_epsilon=settings.z_epsilon,
-        ),
-        path,
-        force=force,
-    )
+    settings = {
+        name: getattr(network.architecture, name) for name in ("conv_clamp", "mapping_lr", "z_epsilon")
+    }
+    write_checkpoint(Checkpoint(network.state_dict(), **settings), path, force=force)
 
 
 def fingerprint(network: StyleGan) -> str:
     """Names the weights, whatever file and format they came in."""
-    digest = hashlib.sha256()
-    for parameter in network.parameters():
-        digest.update(parameter.detach().cpu().contiguous().numpy().tobytes())
-    return digest.hexdigest()[:16]
+    return tensors_sha256(network.parameters())[:16]

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from ticl.ops.fir import blur, upsample
 from ticl.ops.precision import half_dtype, with_scaled_gradient
-from ticl.ops.styled_activation import styled_activation, styled_activation_rgb
+from ticl.ops.styled_activation import styled_activation
 from ticl.ops.weights import weights_stamp
 
 _FIRST_HALF_LAYER = 5  # at 32 px. Smaller layers cost little, and sum the gradients of very many pixels.
@@ -147,10 +147,12 @@ class Synthesis(nn.Module):
                 next_style,
             )
             if j % 2:
-                x = styled_activation(blur(F.conv_transpose2d(x.to(kernel.dtype), kernel, stride=2)), *rest)
+                x, _ = styled_activation(
+                    blur(F.conv_transpose2d(x.to(kernel.dtype), kernel, stride=2)), *rest
+                )
                 continue
             x = F.conv2d(x.to(kernel.dtype), kernel, padding=1)
-            styled, rgb = styled_activation_rgb(x, *rest, _first(rgb_weights[j // 2], width))
+            styled, rgb = styled_activation(x, *rest, _first(rgb_weights[j // 2], width))
             x = x if styled is None else styled
             rgb = rgb + self.blocks[j // 2].torgb.bias[:, None, None]
             rgb = rgb if self.clamp is None else rgb.clamp(-self.clamp, self.clamp)

@@ -11,10 +11,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ticl.backbones.dino import load_dino
+from ticl.checkpoints import save_tensors
 from ticl.generators.relight.parts import LAMPS, LARGE_PARTS, PARTS, LampNetwork, PartNetwork, PartUNet
 from ticl.generators.relight.training.parts_crops import random_crops
 from ticl.generators.relight.training.parts_examples import Example, read_examples
-from ticl.generators.relight.training.weights import save_weights
 
 BATCH = 12
 
@@ -56,7 +56,7 @@ def rebuild(
     )
     for done, _ in enumerate(training, 1):
         on_progress(done, steps + lamp_steps)
-    save_weights(network.half().state_dict(), output, force=force)
+    save_tensors(network.half().state_dict(), output, force=force)
 
 
 def train(

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import Tensor
 
 from ticl.backbones.dino import PATCH, Dino
-from ticl.files import atomic_path
+from ticl.checkpoints import save_tensors
 from ticl.images.read import read_photo
 
 
@@ -33,7 +33,6 @@ def _features(file: Path, patch_count: int, dino: Dino, cache_dir: Path) -> dict
         rows = min(max(2, round((patch_count * height / width) ** 0.5)), patch_count // 2)
         size = (rows * PATCH, patch_count // rows * PATCH)
         outputs = dino(F.interpolate(image, size, mode="bilinear", antialias=True).to(dino.mean.device))
-        summary, patches = (output[0].half().cpu().contiguous() for output in outputs)
-        with atomic_path(stored, force=True) as temporary:
-            save_file({"summary": summary, "patches": patches}, temporary)
+        summary, patches = (output[0].half() for output in outputs)
+        save_tensors({"summary": summary, "patches": patches}, stored, force=True)
     return load_file(stored)

@@ -12,11 +12,11 @@ from torch import Tensor, nn
 from ticl.backbones.clip import Clip, load_clip
 from ticl.backbones.dino import load_dino
 from ticl.catalogue.hub import VIT_L
+from ticl.checkpoints import save_tensors
 from ticl.generators.relight.filters import Array
 from ticl.generators.relight.regions import REGIONS, WEIGHTS_FILE, RegionModel, sky_evidence
 from ticl.generators.relight.training.patches import cached_patches
 from ticl.generators.relight.training.sky import Cutout, cut_out, train_sky_network
-from ticl.generators.relight.training.weights import save_weights
 from ticl.images.read import read_preview
 
 _SIDE, _PATCHES = 448, 600
@@ -125,4 +125,4 @@ def rebuild(
         train_probe(model.probe, kept, load_clip(VIT_L, device), steps)
         cutouts = [_cut_out(example, model) for example in kept]
     train_sky_network(model.sky, cutouts, steps, rate=4e-3 if tune_sky else 8e-3)
-    save_weights(model.state_dict(), output, force=force)
+    save_tensors(model.state_dict(), output, force=force)

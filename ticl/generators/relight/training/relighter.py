@@ -15,6 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ticl.backbones.dino import load_dino
+from ticl.checkpoints import save_tensors
 from ticl.errors import TiclError
 from ticl.files import atomic_path, file_sha256, short_hash
 from ticl.generators.relight.bundles import each
@@ -25,7 +26,6 @@ from ticl.generators.relight.tones import LAMPLIT_SATURATION, brightness_of, con
 from ticl.generators.relight.training.critic import Critic, Textures
 from ticl.generators.relight.training.photos import labelled_photos
 from ticl.generators.relight.training.town_crops import Town, random_crop, read_town
-from ticl.generators.relight.training.weights import save_weights
 from ticl.ops.precision import half_dtype
 
 _BATCH, _CLOSE_CROPS = 6, 2
@@ -225,5 +225,5 @@ def rebuild_relighter(
         raise TiclError(f"{data} needs photos of towns both by day and after dark")
     checkpoint = cache / f"relighter-{short_hash([file_sha256(photo.path) for photo in towns])}.pt"
     network = train_relighter(days, nights, steps, checkpoint, lambda step: on_progress(step, steps))
-    save_weights(network.state_dict(), output, force=force)
+    save_tensors(network.state_dict(), output, force=force)
     checkpoint.unlink()
