@@ -30,7 +30,7 @@ def start(tab, address, button="#start"):
 
 def on_show(tab, look=2000):
     """The trial's id, after looking at it for that many milliseconds."""
-    tab.wait("shownAt !== null")
+    tab.wait("window.eval('shownAt !== null')")  # Firefox hides a page's `let` from other scripts
     tab.run(f"window.clock += {look}")
     return Path(tab.run("document.querySelector('#pair figure:last-child img').src")).stem
 

@@ -8,13 +8,12 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from ticl.backbones.clip_vision import embed, set_precision
 from ticl.catalogue.hub import CLIP_FILES
-from ticl.errors import TiclError, clip_installed
+from ticl.errors import TiclError, expecting, clip_installed
 from ticl.ops.precision import half_dtype
 from ticl.ops.resize import IMAGENET_MEAN, IMAGENET_STD, resize_normalise
 
@@ -98,13 +97,11 @@ def load_clip(backbone: str, device: torch.device, preprocessing: str = "clip") 
 
 @functools.cache
 def _load_model(path: Path, device: torch.device) -> Any:
-    try:
+    with expecting(path, "open_clip ViT in safetensors format"):
         weights = load_file(path)
         with torch.device("meta"):
             model = open_clip.CLIP(**_configuration(weights), quick_gelu=True)
         model.load_state_dict(weights, assign=True)
-    except (SafetensorError, KeyError, RuntimeError) as error:
-        raise TiclError(f"{path} is not a whole open_clip ViT in safetensors format") from error
     model.attn_mask = None  # still on the meta device; `embed_texts` makes its own
     set_precision(model.visual.to(device), half_dtype(device))
     for name, parameter in model.named_parameters():

@@ -83,7 +83,7 @@ def _read_kinds(folder: Path, scenes: Collection[Path]) -> dict[Path, str]:
     kinds = {}
     for row in read_table(folder / "manifest.csv", {"file": []}, {"kind": []}):
         scene = Path(row["file"]).with_suffix("") if Path(row["file"]).name else None
-        if scene not in scenes:
+        if scene is None or scene not in scenes:
             raise row.error(f"{row['file']!r} is not in {folder / 'day'}")
         kinds[scene] = row["kind"].lower()
     return kinds
