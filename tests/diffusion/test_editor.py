@@ -75,7 +75,7 @@ def test_the_ticl_loss_falls_and_only_the_embedding_has_gradients(editor, cycleg
         losses.append(1 - (head.embed(built.guide.features([edit.result])) * head.embed_hours([22])).sum())
     assert losses[1] < losses[0]
     last = objectives[-1]
-    for network in (last.generator.networks, last.clip, last.head):
+    for network in (last.generator.networks, last.backbone, last.head):
         assert all(not weight.requires_grad and weight.grad is None for weight in network.parameters())
 
 
