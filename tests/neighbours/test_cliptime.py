@@ -12,7 +12,7 @@ from ticl.cliptime.growth import DURATION, grow
 from ticl.cliptime.microscope import Microscope
 from ticl.cliptime.model import load_cliptime, predict, train
 from ticl.errors import TiclError
-from ticl.evals.cliptime import Evaluation, evaluate
+from ticl.evals.cliptime import GrowthEvaluation, evaluate
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +86,7 @@ def test_seeds_and_saved_models(tables, tiny_models, tmp_path, monkeypatch):
 
 def test_scores_by_hand_and_elapsed_time_does_not_wrap():
     arrays = map(np.array, ([0, 0, 1, 1], [0, 1, 1, 1], [1, 2, 30, 40], [24, 3, 30, 36]))
-    scores = Evaluation(["early", "late"], *arrays, range_hours=70, runs=1, left_out=0).scores()
+    scores = GrowthEvaluation(["early", "late"], *arrays, range_hours=70, runs=1, left_out=0).scores()
     assert (scores["stage_accuracy"], scores["error_hours"], scores["error_share"]) == (0.75, 7, 0.1)
     assert scores["error_hours_by_stage"] == {"early": 12, "late": 2}
     assert scores["confusion"] == [[1, 1], [0, 2]]

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from ticl.backbones.clip_vision import embed, set_precision
 from ticl.catalogue.hub import CLIP_FILES
-from ticl.errors import TiclError, expecting, clip_installed
+from ticl.errors import TiclError, clip_installed, expecting
 from ticl.ops.precision import half_dtype
 from ticl.ops.resize import IMAGENET_MEAN, IMAGENET_STD, resize_normalise
 

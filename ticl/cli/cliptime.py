@@ -7,8 +7,7 @@ from typing import Annotated
 import typer
 
 from ticl.cli.app import err, new_app, out
-from ticl.cli.options import AsJson, Device, Force, ModelOutput, check_new_model, counting
-from ticl.cli.timed_photos import Seed
+from ticl.cli.options import AsJson, Device, Force, ModelOutput, Seed, check_new_model, counting
 from ticl.errors import require
 from ticl.files import OverwriteRule
 

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from ticl.cli.app import err, new_app, out
-from ticl.cli.options import Device, Force, counting
-from ticl.cli.timed_photos import DatasetPath, Images, Seed, report_problems
+from ticl.cli.options import DatasetPath, Device, Force, Images, Seed, counting, report_problems
 from ticl.errors import TiclError
 
 app = new_app("Check and split photos with known times.", "dataset")

@@ -9,8 +9,7 @@ from typing import Annotated
 import typer
 
 from ticl.cli.app import err, new_app, note, out
-from ticl.cli.options import AsJson, Device, Force, counting
-from ticl.cli.timed_photos import DatasetPath, Images, report_problems
+from ticl.cli.options import AsJson, DatasetPath, Device, Force, Images, counting, report_problems
 from ticl.errors import require
 from ticl.files import OverwriteRule
 

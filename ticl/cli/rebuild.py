@@ -6,8 +6,15 @@ from typing import Annotated
 import typer
 
 from ticl.cli.app import new_app, out, progress_bar
-from ticl.cli.options import Device, Force, ModelOutput, check_new_model, counting
-from ticl.cli.timed_photos import DatasetPath, report_problems
+from ticl.cli.options import (
+    DatasetPath,
+    Device,
+    Force,
+    ModelOutput,
+    check_new_model,
+    counting,
+    report_problems,
+)
 from ticl.files import cache_dir
 
 app = new_app("Train the small networks that ship with ticl.", "rebuild")

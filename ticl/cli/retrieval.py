@@ -7,8 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from ticl.cli.app import new_app, out
-from ticl.cli.options import AsJson, Device, Force, HeadFile, counting
-from ticl.cli.timed_photos import DatasetPath, Images, report_problems
+from ticl.cli.options import AsJson, DatasetPath, Device, Force, HeadFile, Images, counting, report_problems
 from ticl.errors import TiclError
 
 app = new_app()

@@ -7,8 +7,7 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from ticl.cli.app import new_app, note, out
-from ticl.cli.options import Device, Force, HeadFile, counting
-from ticl.cli.timed_photos import Images
+from ticl.cli.options import DatasetPath, Device, Force, HeadFile, Images, counting
 
 app = new_app("Score, label and answer the TimeSpot benchmark: when and where was a photo taken?", "timespot")
 
@@ -31,7 +30,7 @@ def score(
 
 @app.command()
 def labels(
-    dataset: Annotated[Path, Argument(help="A folder of photos with EXIF, a CSV or TOC's JSON.")],
+    dataset: DatasetPath,
     output: Annotated[Path, Option("-o", "--output", help="A .json or .jsonl file to write.")],
     images: Images = None,
     force: Force = False,

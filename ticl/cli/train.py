@@ -8,8 +8,16 @@ from typing import Any
 from ticl.backbones.named import BACKBONES, check_backbone
 from ticl.cli.app import err, new_app, out
 from ticl.cli.declared import with_options
-from ticl.cli.options import Device, Force, ModelOutput, check_new_model, counting
-from ticl.cli.timed_photos import DatasetPath, Images, report_problems
+from ticl.cli.options import (
+    DatasetPath,
+    Device,
+    Force,
+    Images,
+    ModelOutput,
+    check_new_model,
+    counting,
+    report_problems,
+)
 from ticl.errors import require
 from ticl.estimation.settings import TrainSettings
 from ticl.options import options_of

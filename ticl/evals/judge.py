@@ -111,11 +111,11 @@ def score_edits(
         groups[kind] = [index for index, other in enumerate(kinds) if other == kind]
     return [
         Score(
-            name,
-            kind,
-            len(chosen),
-            judge(day[chosen], embedded[name][chosen], night[chosen]),
-            look_of(images[index] for index in chosen),
+            edit=name,
+            kind=kind,
+            pairs=len(chosen),
+            verdict=judge(day[chosen], embedded[name][chosen], night[chosen]),
+            look=look_of(images[index] for index in chosen),
         )
         for kind, chosen in groups.items()
         for name, images in edits.items()

@@ -144,17 +144,10 @@ def _overlap(dataset: Dataset, neighbours: Dataset) -> list[str]:
 def _baselines(hours: NDArray, classes: int) -> dict[str, TimeScores]:
     """Photo collections are mostly daytime, so the best constant is harder to beat than chance."""
     constant = metrics.best_constant(hours)
-    top1, top3, top5 = (min(1.0, k / classes) for k in metrics.TOP_K)
+    errors = dict.fromkeys(("error", "median_error", "argmax_error"), 360.0)
+    ranks = {f"top{k}": min(1.0, k / classes) for k in metrics.TOP_K}
     return {
-        "chance": TimeScores(
-            error=360.0,
-            median_error=360.0,
-            argmax_error=360.0,
-            within_hour=1 / 12,
-            top1=top1,
-            top3=top3,
-            top5=top5,
-        ),
+        "chance": TimeScores(**errors, **ranks, within_hour=1 / 12),
         f"always {format_clock(constant)}": TimeScores(
             metrics.circular_error(constant, hours), within_hour=metrics.within_hour(constant, hours)
         ),

@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ticl.errors import TiclError
+from ticl.errors import TiclError, describe
 from ticl.sun import Place, zone_at
 from ticl.tables import Row, parse_moment, parse_number, parse_offset, read_table, write_csv
 from ticl.tables.cells import fold
@@ -135,10 +135,8 @@ def _collect(source: Path, entries: Iterable[T], to_sample: Callable[[T], Sample
                 raise TiclError(f"{sample.file} is missing")
             if samples.setdefault(sample.file, sample) is not sample:
                 raise TiclError(f"{sample.file} is listed again; its first entry is used")
-        except TiclError as error:
-            problems.append(str(error))
-        except OSError as error:
-            problems.append(f"{error.filename}: {error.strerror}")
+        except (TiclError, OSError) as error:
+            problems.append(describe(error))
     return Dataset(source=source, samples=list(samples.values()), problems=problems)
 
 

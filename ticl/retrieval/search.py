@@ -112,8 +112,7 @@ def write_sheet(hits: Sequence[Hit], path: Path, *, force: bool = False) -> None
     from ticl.images.write import write_photo
 
     def tile(rank: int, hit: Hit) -> NDArray:
-        preview = read_preview(hit.file, max(_TILE)).preview(max(_TILE))[0].transpose(1, 2, 0)
-        picture = ImageOps.pad(Image.fromarray((preview * 255).round().astype(np.uint8)), _TILE)
+        picture = ImageOps.pad(Image.fromarray(read_preview(hit.file, max(_TILE)).opaque().pixels), _TILE)
         return contact_sheet([[np.asarray(picture)]], [f"{rank}.  ~{hit.time}  {hit.file.name[-24:]}"])
 
     tiles = [tile(rank, hit) for rank, hit in enumerate(hits, start=1)]
