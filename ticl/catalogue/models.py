@@ -45,7 +45,7 @@ def find_model(name: str) -> Model:
 
 _add("clip-vit-l-14", "the backbone of TICL", CLIP_FILES[VIT_L])
 _add("clip-vit-b-32", "the judge, and the paper's CLIP loss", CLIP_FILES[VIT_B])
-_add("dinov2-small", "scene regions, perceptual loss", DINO_FILE)
+_add("dinov2-small", "the default editor; a perceptual loss", DINO_FILE)
 for _name, _file in RESNET_FILES.items():
     _add(_name, "a small backbone for training", _file)
 
