@@ -34,8 +34,10 @@ class Daylight:
     def evening_gain(self) -> Array:
         """[H, W]: brings the unveiled ground to an even, typical brightness, ready for lamps."""
         exposure = np.clip((TYPICAL_GROUND / (luma(self.colour) - self.veil + 0.02)) ** 0.85, 0.5, 1.9)
-        glare = (self.relief - 0.55).clip(0)  # so far above the rest, it is the sun's flare and no white wall
-        return exposure * np.minimum(np.exp(-_FLATTEN * self.relief - 0.9 * glare), 1.6)
+        # What is burnt out and far above the rest is the sun's flare, and no white wall.
+        broad = np.exp(self.relief) * (luma(self.colour) + 0.05)
+        glare = (self.relief - 0.55).clip(0) * ramp(broad, 0.6, 0.9)
+        return exposure * np.minimum(np.exp(-_FLATTEN * self.relief - 0.7 * glare), 1.6)
 
     def surface(self, ground: Array, unshadow: Array | None = None) -> Array:
         """`ground`, of any size, as the relighter sees it."""

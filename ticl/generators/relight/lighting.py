@@ -16,7 +16,7 @@ from ticl.generators.relight.shading import GroundLight, Lighting, SkyLight, Win
 from ticl.generators.relight.tones import LAMPLIT_SATURATION, TYPICAL_GROUND, brightness_of
 
 # From afar, white offices and floodlights outshine the warm lamps.
-_NEAR_LAMPS, _FAR_LAMPS = (1.05, 0.97, 0.92), (0.88, 1.0, 1.15)
+_NEAR_LAMPS, _FAR_LAMPS = (1.05, 0.97, 0.92), (0.92, 1.02, 1.0)
 _TOWN_CLOUD = (1.9, 1.65, 1.7)  # clouds catch the lamps from below
 
 
@@ -51,7 +51,7 @@ def _town_gain(town: TownLight, look: Look, fields: Fields) -> Tensor:
     ceiling = 0.95 + 0.3 * fields.distant
     lamp = lamp * 1.1 / (1 + (brightness_of(lamp) / ceiling).square()).sqrt()
     return (
-        _in_sum(town.shade * (0.62 + 0.6 * fields.distant * look.stars), look.lamp_strength * lamp)
+        _in_sum(town.shade * (0.62 + 0.25 * fields.distant * look.stars), look.lamp_strength * lamp)
         * fields.balance
     )
 
@@ -126,9 +126,8 @@ def light(look: Look, fields: Fields, details: Details, town: TownLight) -> Ligh
     haze = look.added_lamps * look.haze * sharp(fields.air)
     # What lifts a dark photo must not lift its few bright patches too.
     exposure = _exposure(look, fields)
-    rolloff = torch.maximum(
-        exposure * look.ambient[:, 1:2] - 1, 0.45 * look.lamps * (1 - look.floor) * (exposure - 1.15)
-    )
+    moonlit = look.lamps * (1 - look.floor) * (1 - fields.urban)
+    rolloff = torch.maximum(exposure * look.ambient[:, 1:2] - 1, 0.45 * moonlit * (exposure - 1.15))
     return Lighting(
         ground=GroundLight(
             gain=gain,

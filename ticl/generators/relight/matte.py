@@ -94,7 +94,7 @@ def _slits(image: Array, sky: NDArray[np.bool_], plate: Array) -> NDArray[np.boo
 def _haze(image: Array, sky: NDArray[np.bool_], plate: Array) -> Array:
     """Where the skyline crosses no edge, land fades into sky. So must the matte, or it draws one."""
     unit, smooth = length_unit(sky), blur(image, 0.5)
-    edge = _contrast(smooth, round(7 * unit) | 1)
+    edge = _contrast(smooth, max(3, round(7 * unit) | 1))
     skyline = grow(sky, 1) & ~sky
     # A white wall meets a white sky without an edge too, but haze would have dimmed its windows and eaves.
     veiled = ramp(blur((edge > 0.2) & ~sky, 20 * unit), 0.12, 0.04)
