@@ -60,6 +60,11 @@ class Editor(ABC):
     def edit(self, requests: Sequence[Request], on_step: OnStep | None = None) -> list[Edit]:
         """One edit per request, in order, whatever their sizes. An edit does not depend on its batch."""
 
+    def read_time(self, picture: Tensor) -> tuple[float, Light]:
+        """The hours and the light that a picture [1, 3, h, w] seems to show."""
+        estimate = self.guide.estimate(picture)
+        return estimate.hours, estimate.light
+
     def sweep(
         self, photo: Photo, lights: Sequence[Light], on_step: OnStep | None = None
     ) -> Iterator[Painter]:

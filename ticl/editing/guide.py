@@ -14,6 +14,7 @@ from ticl.catalogue.hub import VIT_L
 from ticl.devices import pick_device
 from ticl.editing.objective import EditObjective, TextTerm, Weights
 from ticl.editing.settings import EditSettings
+from ticl.estimation.estimate import Estimate
 from ticl.estimation.head import Head
 from ticl.generators.base import Bound
 from ticl.sun import Light
@@ -56,6 +57,10 @@ class Guide:
     def features(self, images: Sequence[Tensor]) -> Tensor:
         """The backbone's features [N, F] of images [1, 3, h, w] of any sizes."""
         return self.backbone.embed_prepared(torch.cat([self.backbone.prepare(image) for image in images]))
+
+    @torch.no_grad()
+    def estimate(self, image: Tensor) -> Estimate:
+        return Estimate.of(self.head.probabilities(self.features([image]))[0].cpu())
 
     def directional_term(
         self, source_features: Tensor, sources: Sequence[Light], targets: Sequence[Light]

@@ -10,7 +10,6 @@ from ticl.backbones.named import PREVIEW_SIDE
 from ticl.editing.editor import Edit, Editor, Request
 from ticl.editing.output import deliver, to_pixels
 from ticl.editing.scene_kept import remark_on_loss, scene_kept
-from ticl.estimation.estimate import Estimate
 from ticl.images.formats import written_format
 from ticl.images.label import labelled
 from ticl.images.photo import Photo
@@ -39,23 +38,21 @@ def save_edit(
     item: Loaded, edit: Edit, editor: Editor, plan: RunPlan, pool: Executor
 ) -> tuple[Outcome, Future]:
     """The files are written in `pool` while the result's time is estimated."""
-    task, options, guide = item.task, plan.options, editor.guide
+    task, options = item.task, plan.options
     result = deliver(edit, item.photo, options.strength, item.mask)
     saved = pool.submit(_save, item, edit, labelled(result, options.label), editor, plan)
 
-    pictures = [torch.from_numpy(result.preview(PREVIEW_SIDE))]
+    picture = torch.from_numpy(result.preview(PREVIEW_SIDE))
     source = torch.from_numpy(item.photo.preview(PREVIEW_SIDE)) if item.photo else edit.source
-    kept = scene_kept(source, pictures[0])
+    kept, (hours_after, light_after) = scene_kept(source, picture), editor.read_time(picture)
     if edit.hours_before is None:
-        pictures.append(source)
-    with torch.no_grad():
-        after, *before = map(Estimate.of, guide.head.probabilities(guide.features(pictures)).cpu())
-    hours_before = before[0].hours if edit.hours_before is None else edit.hours_before
-    light_before = edit.light_before or (before[0].light if before else Light.at(hours_before))
+        hours_before, light_before = editor.read_time(source)
+    else:
+        hours_before, light_before = edit.hours_before, edit.light_before or Light.at(edit.hours_before)
 
     remarks = [remark_on_loss(kept)]
     if options.strength == 1 and item.mask is None:
-        remarks.append(remark_on_miss(item.light, after.light, light_before))
+        remarks.append(remark_on_miss(item.light, light_after, light_before))
     if result.alpha is not None and written_format(task.output) == "JPEG":
         remarks.append("JPEG has no transparency, so the picture was laid on white")
     extras = tuple(path for product, path in task.files.items() if product != "edit")
@@ -65,9 +62,9 @@ def save_edit(
         output=task.output,
         extras=extras,
         hours_before=hours_before,
-        hours_after=after.hours,
+        hours_after=hours_after,
         light_before=light_before,
-        light_after=after.light,
+        light_after=light_after,
         light=item.light,
         assumption=item.assumption,
         scene_kept=kept,

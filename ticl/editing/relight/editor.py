@@ -8,12 +8,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ticl.backbones.named import DINO
 from ticl.editing.editor import Edit, Editor, OnStep, Request
 from ticl.editing.guide import Guide, load_guide
 from ticl.editing.objective import Weights
 from ticl.editing.optimise.loop import Schedule, optimise
 from ticl.editing.relight.clip import relight_clip
-from ticl.editing.relight.perception import colours_of, perceive
+from ticl.editing.relight.perception import colours_of, glance_at_light, perceive
 from ticl.editing.relight.settings import RelightSettings
 from ticl.errors import TiclError
 from ticl.generators.base import Painter
@@ -95,7 +96,7 @@ class RelightEditor(Editor):
             look, path = look_between(seen[index].light, request.light, self.style), history[:, index, None]
             picture, frames = scene.image.to(self.guide.device), []
             if not request.keep_frames:  # nobody looks at the small result, which is not what gets saved
-                picture = F.adaptive_avg_pool2d(picture, [max(1, side // 8) for side in picture.shape[2:]])
+                picture = F.avg_pool2d(picture, 8)
             for parameters in path if request.keep_frames else path[-1:]:
                 lit = LitScene(scene, look, parameters)
                 frames.append(lit.painter((picture.shape[2], picture.shape[3]), seed)(picture, 0).clamp(0, 1))
@@ -111,6 +112,12 @@ class RelightEditor(Editor):
                 )
             )
         return edits
+
+    def read_time(self, picture: Tensor) -> tuple[float, Light]:
+        if self.guide.head.backbone != DINO:
+            return super().read_time(picture)
+        light = glance_at_light(picture, self.guide.device)
+        return light.hours, light
 
     def sweep(
         self, photo: Photo, lights: Sequence[Light], on_step: OnStep | None = None

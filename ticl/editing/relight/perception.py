@@ -11,7 +11,6 @@ from torch import Tensor
 from ticl.backbones.dino import load_dino
 from ticl.backbones.named import DINO
 from ticl.editing.guide import Guide
-from ticl.estimation.estimate import Estimate
 from ticl.generators.relight.night_lights import Switches
 from ticl.generators.relight.palette import measure_palette
 from ticl.generators.relight.parts import load_part_network
@@ -47,13 +46,21 @@ class Perception:
         return analyse(self.picture, self.reading, self.parts, self.setting, switches)
 
 
+@torch.no_grad()
+def glance_at_light(picture: Tensor, device: torch.device) -> Light:
+    """As `perceive` reads it, from a smaller view."""
+    dino = load_dino(device, half=True)
+    summary, patches = dino(dino.prepare(picture))
+    return read_light(describe(picture, summary[0], patches[0]))
+
+
 def _perceive(photo: Photo, guide: Guide) -> Perception:
     picture = working_picture(photo)
     reading = load_region_model(guide.device).read(picture, load_dino(guide.device, half=True))
     description = describe(picture, reading.summary, reading.patches[0])
     setting, light = read_setting(description), read_light(description)
     if guide.head.backbone != DINO:  # a head on CLIP is the user's choice of clock
-        light = Estimate.of(guide.head.probabilities(guide.features([picture]))[0].cpu()).light
+        light = guide.estimate(picture).light
     if setting.indoors > 0.5 and picture.mean() > 0.4:  # lamp-lit, but with all the way to go
         light = Light.at(12)
     parts = load_part_network(guide.device).find(picture, reading.patches).cpu()

@@ -95,7 +95,9 @@ def _town_light(scene: Scene, look: Look) -> TownLight:
         return F.interpolate(values, scene.ground.shape[:2], mode="bilinear")
 
     lamp = np.ascontiguousarray(town.lamp[0].permute(1, 2, 0).cpu().numpy()) / _BRIGHTEST_GAIN
-    lamp = _BRIGHTEST_GAIN * snap(lamp, scene.ground, (22 - 13 * float(scene.fields.distant)) * length_unit(scene.ground), 0.05)
+    lamp = _BRIGHTEST_GAIN * snap(
+        lamp, scene.ground, (22 - 13 * float(scene.fields.distant)) * length_unit(scene.ground), 0.05
+    )
     return TownLight(
         shade=enlarged(town.shade),
         lamp=torch.from_numpy(lamp)[None].to(device),

@@ -135,6 +135,7 @@ def light(look: Look, fields: Fields, details: Details, town: TownLight) -> Ligh
             saturation=saturation,
             black=_black(look, fields),
             rolloff=rolloff.clamp(min=0),
+            toe=0.07 * fields.urban * look.added_lamps * look.stars,
             kept=own,
             dimmed=0.5 * look.added_lamps * details.dark_glass,
         ),

@@ -140,7 +140,7 @@ class Relighter(nn.Module):
         return TownLight(
             shade=_like(shade, brightness),
             lamp=_like(lamp, brightness),
-            tone=_like(0.5 + 0.9 * broad[:, 2:3].tanh(), brightness),
+            tone=_like(0.75 + 0.6 * broad[:, 2:3].tanh(), brightness),
             points=gate * colour * (1 - view.sky),
         )
 

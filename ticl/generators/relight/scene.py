@@ -100,10 +100,10 @@ class Scene:
 
     def shrunk(self, side: int) -> "Scene":
         """At most `side` pixels long, for quick previews."""
-        size = [max(1, round(length * min(1, side / max(self.sky.shape)))) for length in self.sky.shape]
+        height, width = (max(1, round(n * min(1, side / max(self.sky.shape)))) for n in self.sky.shape)
 
         def small(values: Tensor) -> Tensor:
-            return values if values.shape[3] <= size[1] else F.adaptive_avg_pool2d(values, size)
+            return values if values.shape[3] <= width else F.adaptive_avg_pool2d(values, (height, width))
 
         return replace(
             self,
@@ -113,7 +113,7 @@ class Scene:
             fields=each(small, self.fields),
             details=each(small, self.details),
             starry=small(self.starry),
-            sky=resize(self.sky, tuple(size)),
+            sky=resize(self.sky, (height, width)),
         )
 
 

@@ -29,6 +29,7 @@ class GroundLight:
     saturation: Tensor
     black: Tensor
     rolloff: Tensor
+    toe: Tensor  # below this brightness, shadows sink towards black
     kept: Tensor  # shines by itself, and stays as it is
     dimmed: Tensor  # glass that no longer mirrors a bright day
 
@@ -74,7 +75,8 @@ def shade_ground(ground: Tensor, light: GroundLight, windows: WindowLight | None
     exposure = (1 - light.kept) * (1 - light.dimmed) / (1 + light.rolloff * brightness)
     gain = torch.addcmul(light.gain, light.slope, brightness) * exposure
     shaded = (brightness.lerp(ground, light.saturation) - light.black) * gain
-    shaded = torch.addcmul(shaded, ground, light.kept)
+    level = brightness_of(shaded).clamp(min=0) + 0.02
+    shaded = torch.addcmul(shaded * (level * (1 + 2.5 * light.toe) / (level + light.toe)), ground, light.kept)
     return shaded if windows is None else _through_windows(shaded, brightness, windows)
 
 

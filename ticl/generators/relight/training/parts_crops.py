@@ -66,7 +66,7 @@ def _crop(example: Example, view: Array, random: np.random.Generator) -> Crop:
     packed = cv2.warpPerspective(
         example.labels, view, (SIDE, SIDE), flags=cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
     )
-    bits = np.unpackbits(packed.ravel()).reshape(SIDE, SIDE, -1) * np.uint8(252)
+    bits = np.unpackbits(np.asarray(packed, np.uint8)).reshape(SIDE, SIDE, -1) * np.uint8(252)
     labels = cv2.resize(bits, (SIDE // 2, SIDE // 2))[..., : 2 * len(PARTS)]
 
     steps = (np.arange(CELLS) + 0.5) * STRIDE - 0.5

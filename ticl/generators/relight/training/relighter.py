@@ -105,7 +105,7 @@ def _spread_loss(colours: Tensor, wanted: Tensor) -> Tensor:
     """
     directions = torch.randn(3, 8)
     directions = F.normalize(directions - 0.6 * directions.mean(dim=0), dim=0)  # more of hue, less of grey
-    return F.l1_loss(*((values @ directions).sort(dim=2).values for values in (colours, wanted)))
+    return F.l1_loss((colours @ directions).sort(dim=2).values, (wanted @ directions).sort(dim=2).values)
 
 
 def _stray_light_loss(view: View, light: TownLight) -> Tensor:
@@ -119,6 +119,15 @@ def _stray_light_loss(view: View, light: TownLight) -> Tensor:
     far = view.regions[:, REGIONS.index("town"), None]
     burnt = (F.avg_pool2d(lamp, 8) - 1.1 - far).relu()
     return on_unlit.mean() + 0.6 * burnt.mean() + 25 * (rim * points).mean()
+
+
+def _halo_loss(view: View, light: TownLight) -> Tensor:
+    """On a bare wall or road, light changes slowly. Otherwise whatever stands there wears a halo."""
+    level = F.avg_pool2d((light.shade.square() + light.lamp.square()).log() / 2, 4)
+    bend = (level - F.avg_pool2d(level, 7, 1, 3, count_include_pad=False)).abs()
+    tones = F.avg_pool2d(brightness_of(view.surface), 2)
+    texture = F.max_pool2d(tones, 2) + F.max_pool2d(-tones, 2)
+    return (bend * (-texture / 0.06).exp() * (1 - F.avg_pool2d(view.sky, 4))).mean()
 
 
 def _colours(palette: Palette) -> Tensor:
@@ -196,6 +205,7 @@ def train_relighter(
             + 3 * _palette_loss(image, view.sky, palette)
             + 12 * _spread_loss(_ground_colours(image, view.sky), colours)
             + 2 * _stray_light_loss(view, light)
+            + 12 * _halo_loss(view, light)
         )
         network_adam.zero_grad()
         critic_adam.zero_grad()

@@ -73,9 +73,9 @@ def random_crop(town: Town, close: bool, random: np.random.Generator) -> Crop:
     wanted = whole * (random.uniform(1.7, 2.3) if close else random.uniform(0.8, 1.2))
     scale = max(min(wanted, 1.0), CROP[0] / height, CROP[1] / width)
     rows, columns = min(height, round(CROP[0] / scale)), min(width, round(CROP[1] / scale))
-    places = [(random.integers(height - rows + 1), random.integers(width - columns + 1)) for _ in range(3)]
+    places = random.integers([height - rows + 1, width - columns + 1], size=(3, 2)).tolist()
 
-    def window(place: tuple[int, int]) -> Tensor:
+    def window(place: list[int]) -> Tensor:
         return town.pixels[..., place[0] : place[0] + rows, place[1] : place[1] + columns]
 
     # A crop of bare sky teaches nothing.
