@@ -51,7 +51,7 @@ def _town_gain(town: TownLight, look: Look, fields: Fields) -> Tensor:
     ceiling = 0.95 + 0.3 * fields.distant
     lamp = lamp * 1.1 / (1 + (brightness_of(lamp) / ceiling).square()).sqrt()
     return (
-        _in_sum(town.shade * (0.62 + 0.25 * fields.distant * look.stars), look.lamp_strength * lamp)
+        _in_sum(town.shade * (0.62 + 0.4 * fields.distant * look.stars), look.lamp_strength * lamp)
         * fields.balance
     )
 
@@ -82,7 +82,7 @@ def _ground_light(look: Look, fields: Fields, town: TownLight, sky: Tensor) -> t
     # Under the moon, the colour of sand or of a meadow that fills the picture fades most.
     vivid = (balance.amax(dim=1, keepdim=True) - 1.15).clamp(min=0) * look.stars
     saturation = look.saturation * (1 - vivid) * (1 - 0.85 * mirror * (1 - lamplit))
-    saturation = saturation + (LAMPLIT_SATURATION + 0.25 * fields.distant - saturation) * lamp_share
+    saturation = saturation + (LAMPLIT_SATURATION + 0.5 * fields.distant - saturation) * lamp_share
     gain = gain * (1 - 0.55 * fields.treetops * look.added_lamps) * lens
     # What is brightest among leaves is the day sky shining through.
     tone = look.tone.lerp(town.tone, lamplit) - 1.3 * fields.foliage * look.added_lamps * (1 - lamplit)

@@ -126,7 +126,9 @@ class Relighter(nn.Module):
         # street has its own lamps.
         tints, far = broad[:, 3:].tanh(), view.regions[:, REGIONS.index("town"), None]
         even = F.avg_pool2d(tints, 5, 1, 2, count_include_pad=False)
-        tint = F.conv2d(even[:, :2].lerp(2 * tints[:, :2], far), self.tints)
+        warmth, green = even[:, :2].lerp(2 * tints[:, :2], far).split(1, dim=1)
+        # The warmest lamps are amber and the coolest teal. On a straight line they would be pink and lilac.
+        tint = F.conv2d(torch.cat([warmth, green + 1.1 * warmth.square()], dim=1), self.tints)
         lamp = palette.ground / TYPICAL_GROUND * (strength + _like(tint.float(), state4)).exp()
         shade = 0.6 * broad[:, 1:2].tanh() - 0.3 + F.conv2d(even[:, 2:] * (0.15 + 0.6 * far), self.tints)
         shade = palette.shade / TYPICAL_GROUND * shade.exp()

@@ -48,7 +48,7 @@ def tower_windows(image: Array, sky: Array, random: np.random.Generator) -> Arra
             random.random((int(height / (130 * unit)) + 2, int(width / (36 * unit)) + 2)), panes.shape
         )
 
-    on = 0.55 * along_floors(5) + 0.45 * along_floors(26) > 0.66 - 0.26 * by_building()
+    on = 0.55 * along_floors(5) + 0.45 * along_floors(26) > 0.69 - 0.26 * by_building()
     cool = ramp(by_building() + 0.5 * along_floors(26), 0.55, 1.15)
     on = on * ramp(blur(sky, 2), 0.1, 0.01)
     strength = panes * on * (0.35 + 0.95 * along_floors(5) ** 2)
