@@ -8,6 +8,7 @@ import numpy as np
 
 from ticl.generators.relight.filters import (
     Array,
+    blur,
     brightest,
     length_unit,
     luma,
@@ -29,15 +30,13 @@ class Daylight:
     colour: Array  # the ground's mean
     veil: float  # the darkest ground: daylight scattered by haze or the lens
     relief: Array  # [H, W]: log of the broad brightness over its mean
+    flare: Array  # [H, W]: log of what a low sun in the frame adds to that
 
     @property
     def evening_gain(self) -> Array:
         """[H, W]: brings the unveiled ground to an even, typical brightness, ready for lamps."""
         exposure = np.clip((TYPICAL_GROUND / (luma(self.colour) - self.veil + 0.02)) ** 0.85, 0.5, 1.9)
-        # What is burnt out and far above the rest is the sun's flare, and no white wall.
-        broad = np.exp(self.relief) * (luma(self.colour) + 0.05)
-        glare = (self.relief - 0.55).clip(0) * ramp(broad, 0.6, 0.9)
-        return exposure * np.minimum(np.exp(-_FLATTEN * self.relief - 0.7 * glare), 1.6)
+        return exposure * np.minimum(np.exp(-_FLATTEN * self.relief - self.flare), 1.6)
 
     def surface(self, ground: Array, unshadow: Array | None = None) -> Array:
         """`ground`, of any size, as the relighter sees it."""
@@ -77,11 +76,16 @@ def neutral_balance(ground: Array, regions: Mapping[str, Array], sky: Array) -> 
 
 
 def measure_daylight(ground: Array, sky: Array) -> Daylight:
-    brightness, solid = luma(ground), 1.001 - sky
+    brightness, solid, unit = luma(ground), 1.001 - sky, length_unit(ground)
     colour = np.einsum("hwc,hw->c", ground, solid) / solid.sum()
-    broad = snap(brightness, ground, 24 * length_unit(ground), 0.1)[0]
+    broad = snap(brightness, ground, 24 * unit, 0.1)[0]
+    relief = np.log((broad + 0.05) / (luma(colour) + 0.05))
+    golden = blur(
+        ramp(ground[..., 0] - ground[..., 2], 0.3, 0.5) * ramp(ground[..., 0], 0.85, 0.97), 70 * unit
+    )
     return Daylight(
         colour=colour,
         veil=float(min(np.quantile(brightness[::4, ::4], 0.01), 0.7 * luma(colour))),
-        relief=np.log((broad + 0.05) / (luma(colour) + 0.05)),
+        relief=relief,
+        flare=0.8 * (relief - 0.5).clip(0) * ramp(golden, 0.05, 0.25),
     )

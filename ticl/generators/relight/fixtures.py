@@ -87,6 +87,20 @@ def _redness(image: Array) -> Array:
     return image[..., 0] - np.maximum(image[..., 1], image[..., 2])
 
 
+def _far_tail_lights(vehicles: Array, lamps: Array, unit: float) -> Array:
+    """A small vehicle that stands alone and is seen end on has two, even if they are too small to find."""
+    found = np.zeros_like(vehicles)
+    for blob in _blobs(vehicles, 0.7):
+        height, width = blob.inside.shape
+        end_on = 0.9 < width / height < 1.9 and blob.inside.mean() > 0.65
+        if end_on and 14 * unit < width < 75 * unit and lamps[blob.box].max() < 0.3:
+            for column in (0.2 * width, 0.8 * width):
+                found[blob.box] += (
+                    _falloff((height, width), 0.45 * height, column, 0.08 * width, 0.11 * width) ** 3
+                )
+    return found
+
+
 def glare(light: Array) -> Array:
     """The halo of lights that face the lens. A small lamp is far brighter than its few pixels can say."""
     unit = length_unit(light)
@@ -109,7 +123,9 @@ def light_fixtures(image: Array, chances: Mapping[str, Array], sky: Array, switc
 
     redness = ramp(_redness(image) / (image[..., 0] + 0.1), 0.1, 0.35)
     tails = redness * ramp(cv2.dilate(chances["taillight"], np.ones((int(5 * unit) | 1,) * 2)), 0.08, 0.3)
-    light += tinted(tails * (0.35 + 0.65 * ramp(image[..., 0], 0.2, 0.8)), _TAIL_COLOUR)
+    tails *= 0.35 + 0.65 * ramp(image[..., 0], 0.2, 0.8)
+    lamps = np.maximum(chances["taillight"], chances["headlight"])
+    light += tinted(tails + 1.6 * _far_tail_lights(chances["vehicle"], lamps, unit), _TAIL_COLOUR)
     for blob in _blobs(chances["headlight"] * ramp(chances["vehicle"], 0.2, 0.5), 0.6):
         light[blob.box] += _bulb(blob, brightness)[..., None] * _HEAD_COLOUR
     signs = ramp(chances["sign"], 0.45, 0.75) * (1 - sky)

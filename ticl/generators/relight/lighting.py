@@ -74,9 +74,12 @@ def _ground_light(look: Look, fields: Fields, town: TownLight, sky: Tensor) -> t
     reflected = reflected * (1 + 0.25 * look.stars)
     natural = (look.ambient * ambient * even).lerp(reflected / lens, mirror)
 
+    beyond_glass = 0.75 * even * look.midsky.lerp(look.horizon, 0.3)
+    natural = natural.lerp(beyond_glass, 0.6 * fields.outside * look.lamps)
+
     lamplit, prepared = fields.reach * look.added_lamps, fields.evening_gain * unshadow
     nearby = _switched_on(look, fields) * look.lamp_strength * fields.lamplight
-    nearby = nearby * prepared.lerp(even, fields.indoors)
+    nearby = nearby * prepared.lerp(even * (1.5 - 0.4 * look.stars), fields.indoors)
     gain = _in_sum(natural.lerp(_town_gain(town, look, fields) * prepared, lamplit), nearby)
     lamp_share = torch.maximum(lamplit, (nearby[:, 1:2] / gain[:, 1:2]).square().clamp(max=1))
     # Under the moon, the colour of sand or of a meadow that fills the picture fades most.
@@ -90,7 +93,7 @@ def _ground_light(look: Look, fields: Fields, town: TownLight, sky: Tensor) -> t
 
 
 def _vignette(look: Look, fields: Fields) -> Tensor:
-    return 1 + (fields.vignette - 1) * look.added_lamps
+    return 1 + (fields.vignette - 1) * look.added_lamps * (0.4 + 0.6 * look.stars)
 
 
 def _black(look: Look, fields: Fields) -> Tensor:
@@ -141,7 +144,7 @@ def light(look: Look, fields: Fields, details: Details, town: TownLight) -> Ligh
         ),
         sky=SkyLight(clear=clear, cloud=cloud, twilight=look.twilight),
         windows=WindowLight(
-            light=windows_on * look.windows * details.window_light,
+            light=windows_on * look.windows * look.camera.sqrt() * details.window_light,
             share=windows_on * details.window_share,
             glass=details.window_glass,
             frames=details.window_frames,

@@ -6,11 +6,14 @@ It works on gamma-encoded values, where edges that were mixed in either space co
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ticl.generators.relight.scene import Cut
 from ticl.generators.relight.sky_shape import CLOUD_CHANNELS
 from ticl.generators.relight.tones import brightness_of, shoulder
+
+_BANDING = 0.008  # JPEG steps by this much in a clear sky, which must not become clouds
 
 
 @dataclass(frozen=True)
@@ -66,8 +69,11 @@ def separate(image: Tensor, cut: Cut) -> Layers:
     ground = torch.addcmul(image, sky, cut.spill, value=-1).clamp_(0, 1)
     unmixed = brightness_of(image, CLOUD_CHANNELS).addcmul_(1 - sky, brightness_of(cut.spill, CLOUD_CHANNELS))
     above = unmixed.sub_(cut.clear).mul_(sky)
-    cloud = 1 - (above * -2.2).clamp_(max=0).exp_()
-    return Layers(image, sky, ground, cloud, above.div_(cut.clear + 0.15).clamp_(-0.9, 0).neg_())
+    above = F.softshrink(above, _BANDING)
+    cloud = 1 - (above * -2.4).clamp_(max=0).exp_()
+    grey = (2.2 - 5 * (image[:, 2:] - image[:, :1])).clamp_(0, 1)  # a deeper blue is no cloud
+    gloom = above.mul_(grey).div_(cut.clear + 0.15).clamp_(-0.9, 0).neg_()
+    return Layers(image=image, sky=sky, ground=ground, cloud=cloud, gloom=gloom)
 
 
 def shade_ground(ground: Tensor, light: GroundLight, windows: WindowLight | None) -> Tensor:
