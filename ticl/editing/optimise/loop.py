@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ticl.editing.optimise.adam import Objective
+from ticl.editing.optimise.adam import EPSILON, Objective
 from ticl.editing.optimise.replay import stepper
 from ticl.errors import TiclError
 
@@ -20,6 +20,7 @@ class Schedule:
     learning_rate: float
     ramp_up: float = 0.0
     ramp_down: float = 0.0
+    epsilon: float = EPSILON  # a gradient well below this moves its parameter less than the learning rate
 
     def rate(self, step: int) -> float:
         done = step / self.steps
@@ -37,7 +38,7 @@ def optimise(
     """Minimise with Adam. `after_step` gets the steps done and the live parameters: copy to keep."""
     adam, advance = stepper(objective, start, schedule.steps)
     for step in range(schedule.steps):
-        adam.prepare(step + 1, schedule.rate(step))
+        adam.prepare(step + 1, schedule.rate(step), schedule.epsilon)
         advance()
         if after_step:
             after_step(step + 1, adam.parameters)

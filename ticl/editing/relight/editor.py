@@ -27,8 +27,10 @@ from ticl.images.photo import Photo
 from ticl.images.video import Frame
 from ticl.sun import Light
 
-STEPS, LEARNING_RATE = 2, 0.3
-WEIGHTS = Weights(ticl=1.0, clip=0.0, l2=0.002, scene=3.0)
+STEPS, LEARNING_RATE = 1, 0.8
+# Adam's first step takes only a gradient's sign, so like photos could get opposite colours from a faint one.
+EPSILON = 0.02
+WEIGHTS = Weights(ticl=1.0, clip=0.0, l2=0.002, scene=1.5)
 
 _KEY_ELEVATIONS = (-17.0, 0.0)  # a sweep optimises night and sunset; day needs no help
 
@@ -40,7 +42,7 @@ class RelightEditor(Editor):
         self.weights = WEIGHTS.overridden_by(settings)
         usual_steps = 0 if settings.follows_a_look else STEPS
         steps = usual_steps if settings.steps is None else settings.steps
-        self.schedule = Schedule(steps, settings.learning_rate or LEARNING_RATE)
+        self.schedule = Schedule(steps, settings.learning_rate or LEARNING_RATE, epsilon=EPSILON)
         self.style = settings.style()
         if settings.like:
             self.style = replace(self.style, **colours_of(settings.like, guide.device))  # type: ignore[arg-type]

@@ -152,7 +152,7 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
 
     built = regions["facade"] + regions["window"] + regions["roof"] + regions["town"]
     built_share = np.average(built + regions["street"] / 2, weights=1.001 - sky)
-    inhabited = float(max(ramp(setting.town, 0.15, 0.5), ramp(built_share, 0.25, 0.4))) * (not indoors)
+    inhabited = float(max(ramp(setting.town, 0.15, 0.5), ramp(built_share, 0.12, 0.55))) * (not indoors)
     urban, distant = inhabited * float(ramp(built_share, 0.04, 0.3)), distance_of(regions, sky)
     chances = part_chances(parts, image.shape)
 
