@@ -24,14 +24,17 @@ def train_setting_probes(data: Path, cache: Path) -> dict[str, Tensor]:
         )
         for photo in photos
     ]
-    weights = {}
-    # Rooms are rare in the training photos, and not in users' folders.
-    for probe, names, boost in (("setting", SETTINGS, {0: 4}), ("light", tuple(ELEVATIONS), None)):
+    features, weights = torch.stack(descriptions), {}
+    # Rooms are rare in the training photos, and not in users' folders. The light is mostly in the colours:
+    # at full weight, DINOv2 says daylight for whatever is usually photographed by day.
+    probes = (("setting", SETTINGS, {0: 4}, 1.0), ("light", tuple(ELEVATIONS), None, 0.25))
+    for probe, names, boost, dino_weight in probes:
         labels = [names.index(getattr(photo, probe)) for photo in photos]
         if len(set(labels)) < len(names):
             raise TiclError(f"{data} needs photos of every {probe}: {', '.join(names)}")
-        model = LogisticRegression(C=0.005, class_weight=boost, max_iter=500)
-        model.fit(torch.stack(descriptions).numpy(), labels)
-        weights[f"{probe}.weight"] = torch.tensor(model.coef_).float()
+        scale = torch.where(torch.arange(features.shape[1]) < 2 * 384, dino_weight, 1)
+        model = LogisticRegression(C=0.005 / dino_weight, class_weight=boost, max_iter=500)
+        model.fit((features * scale).numpy(), labels)
+        weights[f"{probe}.weight"] = torch.tensor(model.coef_).float() * scale
         weights[f"{probe}.bias"] = torch.tensor(model.intercept_).float()
     return weights
