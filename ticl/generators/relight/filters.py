@@ -37,8 +37,13 @@ def weighted(image: Array, weights: Array) -> Array:
 
 def ramp(values: ArrayLike, low: float, high: float) -> Array:
     """Smoothstep: 0 at `low` and 1 at `high`, which may be the smaller."""
-    t = ((np.asarray(values, dtype=np.float32) - float(low)) * (1 / float(high - low))).clip(0, 1)
-    return t * t * (3 - 2 * t)
+    t = np.subtract(values, np.float32(low), out=np.empty(np.shape(values), np.float32))
+    t *= np.float32(1 / (high - low))
+    eased = t.clip(0, 1, out=t) * np.float32(-2)  # in place where it can be, as this runs a hundred times
+    eased += 3
+    eased *= t
+    eased *= t
+    return eased
 
 
 def resize(values: NDArray, shape: tuple[int, ...]) -> Array:
@@ -60,6 +65,12 @@ def blur(values: NDArray, sigma: float) -> Array:
     if sigma > 6:  # a wide blur loses nothing by working small
         return resize(blur(shrink(values, sigma / 3), 3), values.shape)
     return cv2.GaussianBlur(np.asarray(values, np.float32), (0, 0), sigma)
+
+
+def rows_around(mask: NDArray, margin: float) -> slice:
+    """The band of rows that holds all of `mask`, so that work on the rest can be skipped."""
+    (rows,) = mask.any(axis=1).nonzero()
+    return slice(max(0, rows[0] - round(margin)), rows[-1] + 1 + round(margin)) if rows.size else slice(0, 1)
 
 
 def grow(mask: NDArray, radius: int) -> NDArray[np.bool_]:

@@ -15,6 +15,7 @@ from ticl.generators.relight.filters import (
     length_unit,
     luma,
     ramp,
+    rows_around,
     tinted,
     weighted,
 )
@@ -111,8 +112,12 @@ def glare(light: Array) -> Array:
 def light_fixtures(image: Array, chances: Mapping[str, Array], sky: Array, switch_on: bool) -> Fixtures:
     """`chances` are the part network's, at the size of `image`. What is off stays off unless `switch_on`."""
     unit, brightness = length_unit(image), luma(image)
-    shining = _shining(image, chances, unit) * (1 - sky)
-    light, pool = weighted(image * image, 0.8 * shining), np.zeros_like(halved(sky))
+    lamps = np.maximum(chances["taillight"], chances["headlight"])
+    band = rows_around((chances["vehicle"] > 0.3) | (lamps > 0.08) | (chances["signal"] > 0.1), 16 * unit)
+    traffic, nearby = image[band], {part: chance[band] for part, chance in chances.items()}
+    shining, light, pool = np.zeros_like(sky), np.zeros_like(image), np.zeros_like(halved(sky))
+    shining[band] = _shining(traffic, nearby, unit) * (1 - sky[band])
+    light[band] = weighted(traffic * traffic, 0.8 * shining[band])
     if not switch_on:
         return Fixtures(kept=shining, light=light, pools=tinted(pool, _POOL_COLOUR))
 
@@ -121,13 +126,12 @@ def light_fixtures(image: Array, chances: Mapping[str, Array], sky: Array, switc
         reach = min(7 * blob.radius + 8 * unit, 90 * unit) / 2
         pool += _falloff(pool.shape, blob.row / 2 + 0.3 * reach, blob.column / 2, 1.2 * reach, reach) ** 2
 
-    redness = ramp(_redness(image) / (image[..., 0] + 0.1), 0.1, 0.35)
-    tails = redness * ramp(cv2.dilate(chances["taillight"], np.ones((int(5 * unit) | 1,) * 2)), 0.08, 0.3)
-    tails *= 0.35 + 0.65 * ramp(image[..., 0], 0.2, 0.8)
-    lamps = np.maximum(chances["taillight"], chances["headlight"])
-    light += tinted(tails + 1.6 * _far_tail_lights(chances["vehicle"], lamps, unit), _TAIL_COLOUR)
-    for blob in _blobs(chances["headlight"] * ramp(chances["vehicle"], 0.2, 0.5), 0.6):
-        light[blob.box] += _bulb(blob, brightness)[..., None] * _HEAD_COLOUR
+    redness = ramp(_redness(traffic) / (traffic[..., 0] + 0.1), 0.1, 0.35)
+    tails = redness * ramp(cv2.dilate(nearby["taillight"], np.ones((int(5 * unit) | 1,) * 2)), 0.08, 0.3)
+    tails *= 0.35 + 0.65 * ramp(traffic[..., 0], 0.2, 0.8)
+    light[band] += tinted(tails + 1.6 * _far_tail_lights(nearby["vehicle"], lamps[band], unit), _TAIL_COLOUR)
+    for blob in _blobs(nearby["headlight"] * ramp(nearby["vehicle"], 0.2, 0.5), 0.6):
+        light[band][blob.box] += _bulb(blob, brightness[band])[..., None] * _HEAD_COLOUR
     signs = ramp(chances["sign"], 0.45, 0.75) * (1 - sky)
     return Fixtures(
         kept=np.maximum(shining, 0.75 * signs), light=light, pools=tinted(np.minimum(pool, 1.1), _POOL_COLOUR)

@@ -118,7 +118,7 @@ class LightMaps:
         stars = Stars.draw(*size, catalogue) if self.starlight.max() > 0.01 else None
 
         # Most strips have no sky or no windows, and skip half of the work.
-        has_sky = _rows_with(self.cut.offset.abs() + self.cut.slope.abs().sum(dim=1, keepdim=True), size)
+        has_sky = _rows_with(self.cut.offset, size) | _rows_with(self.cut.slope[:, 2:], size)
         has_windows, lighting = _rows_with(self.lighting.windows.share, size), self.lighting
 
         def paint(rows: Tensor, top: int) -> Tensor:
@@ -140,8 +140,8 @@ class LightMaps:
 
 
 def _rows_with(values: Tensor, size: tuple[int, int]) -> Tensor:
-    """For each row of a picture of `size`, whether the map `values` is anywhere above zero there."""
-    rows = (values.amax(dim=3) > 1e-4).float().cpu()
+    """For each row of a picture of `size`, whether the map `values` is anywhere other than zero."""
+    rows = ((values.amax(dim=3) > 1e-4) | (values.amin(dim=3) < -1e-4)).float().cpu()
     return F.interpolate(rows, size[0], mode="linear")[0, 0] > 0
 
 

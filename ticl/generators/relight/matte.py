@@ -23,6 +23,7 @@ from ticl.generators.relight.filters import (
     luma,
     ramp,
     resize,
+    rows_around,
     weighted,
 )
 
@@ -80,9 +81,9 @@ def _with_pockets(rough: Array, image: Array) -> Array:
     return np.maximum(rough, pockets | grow(pockets | sky, -1))
 
 
-def _slits(image: Array, sky: NDArray[np.bool_], plate: Array) -> NDArray[np.bool_]:
+def _slits(image: Array, sky: NDArray[np.bool_], plate: Array, unit: float) -> NDArray[np.bool_]:
     """Gaps between towers that are too narrow for the network: the sky runs down them without an edge."""
-    brightness, reach = luma(image), np.ones((1, round(22 * length_unit(sky)) | 1), np.uint8)
+    brightness, reach = luma(image), np.ones((1, round(22 * unit) | 1), np.uint8)
     smooth = np.abs(np.diff(brightness, axis=0, prepend=brightness[:1])) < 0.035
     open_ = sky | (smooth & (np.abs(brightness - luma(plate)) < 0.16))
     rows = np.arange(len(sky), dtype=np.int16)[:, None]
@@ -91,9 +92,9 @@ def _slits(image: Array, sky: NDArray[np.bool_], plate: Array) -> NDArray[np.boo
     return below_sky & narrow
 
 
-def _haze(image: Array, sky: NDArray[np.bool_], plate: Array) -> Array:
+def _haze(image: Array, sky: NDArray[np.bool_], plate: Array, unit: float) -> Array:
     """Where the skyline crosses no edge, land fades into sky. So must the matte, or it draws one."""
-    unit, smooth = length_unit(sky), blur(image, 0.5)
+    smooth = blur(image, 0.5)
     edge = _contrast(smooth, max(3, round(7 * unit) | 1))
     skyline = grow(sky, 1) & ~sky
     # A white wall meets a white sky without an edge too, but haze would have dimmed its windows and eaves.
@@ -106,25 +107,35 @@ def _haze(image: Array, sky: NDArray[np.bool_], plate: Array) -> Array:
 
 def find_matte(image: Array, rough: Array, porous: Array) -> Matte:
     """`rough` is the sky network's mask, and `porous` the share per patch that the sky may show through."""
-    shape = image.shape[:2]
-    reach = round(shape[1] / rough.shape[1]) + 1
-    small = resize(image, rough.shape)
-    rough = _with_pockets(_without_silhouettes(rough, small), small)
-    soft = ramp(resize(rough, shape), 0.2, 0.7)
-    sky = soft > 0.5
+    shape, small = image.shape[:2], resize(image, rough.shape)
+    soft = ramp(resize(_with_pockets(_without_silhouettes(rough, small), small), shape), 0.2, 0.7)
+    sky, nothing = soft > 0.5, np.zeros_like(image)
     if sky.all() or not sky.any():
-        return Matte(np.zeros_like(image), sky.astype(np.float32), np.zeros_like(image), float(sky.all()))
+        return Matte(nothing, sky.astype(np.float32), nothing, float(sky.all()))
+    # Well below the lowest sky there is nothing to work out.
+    unit, reach = length_unit(sky), round(shape[1] / rough.shape[1]) + 1
+    rows = slice(0, rows_around(soft > 0.01, 130 * unit).stop)
+    slope, offset, spill = nothing.copy(), np.zeros_like(soft), nothing
+    leaves = resize(blur(resize(porous, rough.shape), 3 * reach * len(rough) / len(sky)), shape)
+    slope[rows], offset[rows], spill[rows] = _colour_model(image[rows], soft[rows], leaves[rows], reach, unit)
+    return Matte(slope, offset, spill, _horizon(sky))
 
+
+def _colour_model(
+    image: Array, soft: Array, leaves: Array, reach: int, unit: float
+) -> tuple[Array, Array, Array]:
+    """A matte's slope, offset and spill. `reach` is how far off the skyline of `soft` may be, in pixels."""
+    sky = soft > 0.5
     inner = grow(sky, -reach)
     plate = fill(image, inner + 0.02 * (soft > 0.95) + 1e-4 * sky)
-    soft = np.maximum(soft, _slits(image, sky, plate))
+    soft = np.maximum(soft, _slits(image, sky, plate, unit))
     sky = soft > 0.5
     ground = (soft < 0.2) * (1e-4 + ramp(difference(image, plate), 0.03, 0.3))
     behind = fill(image, ground)
     spill = plate - behind
 
     # Gaps between leaves are often too small for the network, so trust colour further from the skyline.
-    leafy = ramp(blur(resize(porous, shape), 3 * reach), 0.35, 0.65) * ramp(blur(soft, 6 * reach), 0.01, 0.08)
+    leafy = ramp(leaves, 0.35, 0.65) * ramp(blur(soft, 6 * reach), 0.01, 0.08)
     by_colour = np.maximum(blur(grow(sky, reach), 1), leafy) * (1 - blur(inner, 1))
     by_colour *= ramp(difference(plate, behind), 0.04, 0.14)
 
@@ -137,5 +148,5 @@ def find_matte(image: Array, rough: Array, porous: Array) -> Matte:
     slope = weighted(direction, 1 / ((_dot(direction, spill) + 1e-3) * (high - low)))
     offset = -_dot(slope, behind) - low / (high - low)
     offset = offset * by_colour + soft * (1 - by_colour)
-    haze = resize(_haze(halved(image), halved(soft) > 0.5, halved(plate)), shape)
-    return Matte(weighted(slope, by_colour * (1 - haze)), offset * (1 - haze) + haze, spill, _horizon(sky))
+    haze = resize(_haze(halved(image), halved(soft) > 0.5, halved(plate), unit / 2), soft.shape)
+    return weighted(slope, by_colour * (1 - haze)), offset * (1 - haze) + haze, spill
