@@ -43,6 +43,8 @@ WRITERS = {
 }
 # These train for a long time, so only their refusal is run.
 TRAINERS = [f"rebuild {name}" for name in ("head", "parts", "regions", "relighter", "guide", "setting")]
+# It saves from its page, with the same checks: see tests/app/test_shoot.py.
+INTERACTIVE = ["app"]
 # These print, or write only to ticl's cache or a temporary folder. `study serve` only adds votes.
 OTHERS = [
     *("estimate", "recall", "dataset list", "judge", "bench", "doctor", "study serve"),
@@ -69,7 +71,7 @@ def test_every_subcommand_is_listed():
     for module in set(_MODULES.values()):
         app.add_typer(importlib.import_module(f"ticl.cli.{module}").app)
     options = dict(subcommands(typer.main.get_command(app)))
-    assert sorted(options) == sorted([*WRITERS, *TRAINERS, *OTHERS])
+    assert sorted(options) == sorted([*WRITERS, *TRAINERS, *INTERACTIVE, *OTHERS])
     assert not [
         name for name in OTHERS if options[name] & {"-o", "--output", "--force", "--plots", "--sheet"}
     ]

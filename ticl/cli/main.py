@@ -8,6 +8,7 @@ from ticl.cli.app import new_app, run
 # Command to module. Each module has an `app` with its commands, and imports heavy packages inside them.
 _MODULES = {
     "edit": "edit",
+    "app": "live_editor",
     "estimate": "estimate",
     "index": "retrieval",
     "search": "retrieval",

@@ -42,6 +42,11 @@ def sweep_seamlessly(
         yield _joined_painter(paint, margin) if margin else paint
 
 
+def as_edited(photo: Photo) -> Photo:
+    """What an editor gets to see of the photo."""
+    return _widened(photo, _margin(photo))
+
+
 def _margin(source: Photo | int) -> int:
     return (
         int(source.size[1] * _MARGIN)

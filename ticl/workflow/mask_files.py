@@ -63,3 +63,9 @@ def mask_picture(mask: NDArray, size: tuple[int, ...]) -> Photo:
     """A mask in 0..1 as a grey picture of that height and width."""
     grey = cv2.resize((255 * mask.clip(0, 1)).round().astype(np.uint8), (size[1], size[0]))
     return Photo(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB))
+
+
+def as_stored(mask: NDArray) -> NDArray[np.float32]:
+    """The mask as it would come back from its file."""
+    rounded = np.ascontiguousarray((255 * mask.clip(0, 1)).round(), np.float32) / np.float32(255)
+    return rounded * (rounded > _NEARLY_BLACK)
