@@ -19,7 +19,7 @@ from ticl.images.label import labelled
 from ticl.images.mask import fit_mask
 from ticl.images.photo import Photo
 from ticl.options import FILES, SWEEPS
-from ticl.sun import parse_target
+from ticl.sun import Place, parse_target
 from ticl.workflow.mask_files import MaskKind, existing_masks, read_masks
 from ticl.workflow.options import RunOptions, in_group, read_options
 from ticl.workflow.outcome import Outcome
@@ -139,15 +139,29 @@ def sweep(photo: str | Path, span: str, output: str | Path, **options: Any) -> "
 
 
 @enough_memory("to estimate the time")
-def estimate(image: Picture, *, head: str | Path | None = None, device: str | None = None) -> "Estimate":
-    """The time of day that the picture shows. Models stay loaded between calls."""
+def estimate(
+    image: Picture,
+    *,
+    head: str | Path | None = None,
+    device: str | None = None,
+    date: dt.date | str | None = None,
+    place: Place | tuple[float, float] | str | None = None,
+    utc_offset: float | None = None,
+    ordinary_day: bool = False,
+) -> "Estimate":
+    """The light and the time of day that the picture shows. Models stay loaded between calls."""
+    sun = {"date": date, "place": place, "utc_offset": utc_offset, "ordinary_day": ordinary_day}
+    _, options = read_options(sun)
     photo = as_photo(image)
 
+    from ticl.estimation.estimate import default_head
     from ticl.estimation.estimate import estimate as estimate_photo
+    from ticl.workflow.photo_day import day_for
 
     if head is not None and not Path(head).is_file():
         raise TiclError(f"{head}: no such head file")
-    return estimate_photo(photo, _head(Path(head), file_sha256(Path(head))) if head else None, device)
+    model = _head(Path(head), file_sha256(Path(head))) if head else default_head()
+    return estimate_photo(photo, model, device, day_for(photo, model, options))
 
 
 @functools.lru_cache(maxsize=4)

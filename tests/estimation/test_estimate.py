@@ -22,7 +22,7 @@ def test_json_agrees_with_python_and_bad_files_do_not_stop_the_rest(cli, tiny_mo
 def test_the_chart_peaks_over_the_likeliest_hour(cli, tiny_models):
     first, top, *_, axis = cli("estimate", "--text", "tea").out.splitlines()
     probabilities = estimate_text("tea").probabilities
-    assert re.fullmatch(r"tea: \d\d:\d\d ± \d+ min", first)
+    assert re.fullmatch(r"tea: (\d\d:\d\d \(\d\d:\d\d to \d\d:\d\d, \d+%\)( or )?){1,2}", first)
     assert top[axis.index("00") + 2 * probabilities.index(max(probabilities))] == "█"
     assert cli("estimate", "--text", "tea", "--no-chart").out == first + "\n"
 

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ticl.backbones.named import PREVIEW_SIDE, load_backbone
-from ticl.clock import class_centres, format_clock
+from ticl.clock import class_centres, class_of, format_clock
 from ticl.devices import pick_device
 from ticl.estimation.answer import answer
+from ticl.estimation.candidates import Candidate, find_candidates
+from ticl.estimation.day import STEPS, Day, ordinary_day
 from ticl.estimation.head import Head
 from ticl.estimation.head_file import load_head
 from ticl.sun import Light
@@ -20,18 +22,41 @@ if TYPE_CHECKING:
     from ticl.images.photo import Photo
 
 
+_LIGHT_NAMES = {
+    "night": "night",
+    "dawn": "twilight",
+    "dusk": "twilight",
+    "sunrise": "golden hour",
+    "sunset": "golden hour",
+}
+_FAR_FROM_THE_SUN = 15  # degrees
+
+
+def name_of(light: Light) -> str:
+    """day, golden hour, twilight or night: what a picture shows, whichever side of noon it is."""
+    return _LIGHT_NAMES.get(light.period, "day")
+
+
 @dataclass(frozen=True)
 class Estimate:
     hours: float  # the plausible time with the least expected error
     spread: float  # that expected error, in minutes
     probabilities: tuple[float, ...]  # of equal parts of the day from midnight: 24 with the default head
+    light: Light  # the median height of the sun. Unlike the time, it is sure of a low sun
+    candidates: tuple[Candidate, ...]  # one, or two if the side of noon is in doubt
+    assumption: str  # the day whose clock the times are on
 
     @classmethod
-    def of(cls, probabilities: ArrayLike) -> "Estimate":
-        """From one row of `Head.probabilities`, on the CPU."""
-        weights = np.asarray(probabilities, dtype=np.float64)
-        hours, spread = answer(weights)
-        return cls(float(hours), float(spread), tuple(weights.tolist()))
+    def of(cls, probabilities: ArrayLike, day: Day | None = None) -> "Estimate":
+        """From one row of `Head.probabilities`, on the CPU. A `day` moves the times, and not the light."""
+        parts, day = np.asarray(probabilities, dtype=np.float64), day or ordinary_day()
+        light, weights = _median_light(parts), day.weigh(parts)
+        hours, spread = map(float, answer(parts if day.is_ordinary else weights))
+        if not day.is_ordinary:
+            parts = np.bincount(class_of(STEPS, len(parts)), weights)
+        low_sun = name_of(light) not in ("day", "night")
+        candidates = find_candidates(weights, day.rising, low_sun)
+        return cls(hours, spread, tuple(parts.tolist()), light, candidates, _assumption(day, light))
 
     @property
     def time(self) -> str:
@@ -39,29 +64,40 @@ class Estimate:
         return format_clock(self.hours)
 
     @property
-    def light(self) -> Light:
-        """The median height of the sun on the ordinary day. Unlike the time, it is sure of a low sun."""
-        lights = [Light.at(hours) for hours in class_centres(len(self.probabilities) * 12)]
-        weights = np.repeat(self.probabilities, 12)
-        elevations = [light.elevation for light in lights]
-        elevation = np.quantile(elevations, 0.5, weights=weights, method="inverted_cdf")
-        return Light(
-            float(elevation), bool(np.average([light.rising for light in lights], weights=weights) > 0.5)
-        )
+    def light_name(self) -> str:
+        """day, golden hour, twilight or night."""
+        return name_of(self.light)
+
+
+def _median_light(probabilities: NDArray) -> Light:
+    lights = [Light.at(hours) for hours in class_centres(len(probabilities) * 12)]
+    weights = np.repeat(probabilities, 12)
+    elevation = np.quantile([one.elevation for one in lights], 0.5, weights=weights, method="inverted_cdf")
+    return Light(float(elevation), bool(np.average([one.rising for one in lights], weights=weights) > 0.5))
+
+
+def _assumption(day: Day, light: Light) -> str:
+    """Near the poles a day can lack the picture's light, and then the date or place is probably wrong."""
+    nearest = day.lights[np.abs(day.elevations - light.elevation).argmin()]
+    if name_of(nearest) != name_of(light) and abs(nearest.elevation - light.elevation) > _FAR_FROM_THE_SUN:
+        return f"{day.assumption}, which has no such light"
+    return day.assumption
 
 
 @functools.cache
-def _default_head() -> Head:
+def default_head() -> Head:
     return load_head()
 
 
 @torch.no_grad()
-def estimate(photo: "Photo", head: Head | None = None, device: str | torch.device | None = None) -> Estimate:
-    """Models stay loaded between calls."""
-    head = head or _default_head()
+def estimate(
+    photo: "Photo", head: Head | None = None, device: str | torch.device | None = None, day: Day | None = None
+) -> Estimate:
+    """From the pixels alone, on the clock of `day` or the ordinary day. Models stay loaded between calls."""
+    head = head or default_head()
     backbone = load_backbone(head.backbone, pick_device(device), head.preprocessing)
     features = backbone.embed_prepared(backbone.prepare(torch.from_numpy(photo.preview(PREVIEW_SIDE))))
-    return Estimate.of(head.probabilities(features.to(head.classes.device))[0].cpu())
+    return Estimate.of(head.probabilities(features.to(head.classes.device))[0].cpu(), day)
 
 
 @torch.no_grad()
@@ -69,6 +105,6 @@ def estimate_text(text: str, head: Head | None = None, device: str | torch.devic
     """The hours that a phrase such as "breakfast" suggests."""
     from ticl.backbones.clip import load_clip
 
-    head = head or _default_head()
+    head = head or default_head()
     features = load_clip(head.backbone, pick_device(device), head.preprocessing).embed_texts([text])
     return Estimate.of(head.text_probabilities(features.to(head.classes.device))[0].cpu())

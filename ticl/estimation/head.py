@@ -57,6 +57,14 @@ class Head(nn.Module):
         self.register_buffer("text_classes", text_classes)
         self.register_buffer("correction", correction)
 
+    @property
+    def reads_the_sun(self) -> bool:
+        """Whether its classes are lights, named by their hour on the ordinary day, and not clock times.
+
+        Only such heads need a correction: `ticl train` leaves every cue to the adaptor.
+        """
+        return self.correction is not None
+
     def embed(self, features: Tensor) -> Tensor:
         """Unnormalised CLIP image features [B, F] to unit TICL embeddings [B, D]. Differentiable."""
         return F.normalize(self.adaptor(features), dim=-1)
