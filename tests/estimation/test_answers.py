@@ -110,7 +110,7 @@ def sunset(monkeypatch, tiny_models, tmp_path):
 def test_the_date_and_place_come_from_exif_or_the_options(cli, sunset, flags, keywords, hours):
     record = json.loads(cli("estimate", sunset, "--json", *flags).out)
     assert parse_clock(record["time"]) == pytest.approx(hours, abs=0.5)
-    assert record["candidates"][0]["from"] < record["time"] < record["candidates"][0]["to"]
+    assert parse_clock(record["candidates"][0]["time"]) == pytest.approx(hours, abs=0.5)
     assert record["time"] == ticl.estimate(sunset, **keywords).time
 
 

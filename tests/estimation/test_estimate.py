@@ -2,6 +2,7 @@ import json
 import re
 
 import pytest
+import torch
 
 from ticl.clock import circular_gap
 from ticl.estimation.estimate import estimate, estimate_text
@@ -44,6 +45,22 @@ def test_a_rebuilt_head_learns_the_side_of_noon_from_the_photos(cli, tiny_models
         return probabilities[8] / probabilities[16]
 
     assert morning_odds(lambda hour: hour) > 2 * morning_odds(lambda hour: -hour % 24)
+
+
+def test_a_rebuilt_head_learns_from_named_lights_and_guides_as_before(cli, tiny_models, timed, tmp_path):
+    def rebuilt(*names):
+        rows = (f"{timed}/{camera}{6 * at}.png,{name}" for at, name in enumerate(names) for camera in "abcd")
+        (tmp_path / "manifest.csv").write_text("\n".join(["file,light", *rows]))
+        return cli("rebuild", "head", timed / "test.csv", "--lights", tmp_path, "-o", path, "--force")
+
+    path, heads = tmp_path / "head.safetensors", []
+    for names in (("night", "dusk", "day", "sunset"), ("day", "dusk", "night", "sunset")):
+        assert rebuilt(*names).code == 0
+        heads.append(load_head(path))
+    dark, bright = (estimate(read_photo(timed / "e0.png"), head).probabilities for head in heads)
+    assert dark[0] / dark[12] > 1.2 * bright[0] / bright[12]
+    torch.testing.assert_close(*(head.adaptor.state_dict() for head in heads))
+    assert "line 2" in rebuilt("gloaming").err and "no twilight" in rebuilt("day", "sunset", "night").err
 
 
 @pytest.mark.weights

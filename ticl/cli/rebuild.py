@@ -29,14 +29,25 @@ def _patches(cache: Path | None) -> Path:
 
 
 @app.command()
-def head(photos: DatasetPath, output: ModelOutput, force: Force = False, device: Device = None) -> None:
-    """The default TICL head, from timed photos and generated captions."""
+def head(
+    photos: DatasetPath,
+    output: ModelOutput,
+    lights: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, help="More photos, as a CSV or a folder's manifest.csv with file and light."
+        ),
+    ] = None,
+    force: Force = False,
+    device: Device = None,
+) -> None:
+    """The default TICL head, from timed photos, generated captions and photos of named lights."""
     check_new_model(output, force)
     from ticl.estimation.training.default_head import rebuild
 
     with counting("embedding") as on_progress:
-        used = rebuild(photos, output, device, on_progress, force=force)
-    out.print(f"{output}: fitted to {len(used.samples)} photos")
+        used = rebuild(photos, output, device, on_progress, lights=lights, force=force)
+    out.print(f"{output}: fitted to {len(used.samples)} timed photos")
     report_problems(used.problems)
 
 

@@ -39,7 +39,8 @@ SCENES = (
 # Cycled over the scenes, so that the kind of picture says nothing about the hour.
 MEDIA = ("a photo of {}", "a webcam view of {}", "{}", "a snapshot of {}", "a security camera image of {}")
 
-FRAMES = ("a photo taken {}.", "an outdoor scene {}.", "a webcam image {}.", "a town {}.", "a landscape {}.")
+PHOTO_FRAME, WEBCAM_FRAME = "a photo taken {}.", "a webcam image {}."
+FRAMES = (PHOTO_FRAME, "an outdoor scene {}.", WEBCAM_FRAME, "a town {}.", "a landscape {}.")
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,16 @@ from ticl.devices import pick_device
 from ticl.errors import TiclError
 from ticl.estimation.head import Adaptor, Head
 from ticl.estimation.head_file import save_estimator
-from ticl.estimation.training.captions import MIRRORED, captions, framed, on_the_dial
+from ticl.estimation.training.captions import (
+    MIRRORED,
+    PHOTO_FRAME,
+    WEBCAM_FRAME,
+    WORDINGS,
+    captions,
+    framed,
+    on_the_dial,
+)
+from ticl.estimation.training.named_lights import learn_lights, read_lights
 from ticl.estimation.training.sun_height import ELEVATIONS, HOUR_ANGLES, SCALE, fit_height, height_embeddings
 from ticl.estimation.zero_shot import CLIP_SCALE, zero_shot_classes
 from ticl.features.cache import OnProgress, cached_features
@@ -32,6 +41,8 @@ ZERO_SHOT_SHARE = 0.4  # its mistakes differ from ours
 # At full strength these cues would swamp an editor's gradient, so the embeddings hold only a trace.
 _SIDE_IN_PICTURE, _SIDE_IN_HOUR = 0.06, 0.25
 _TEXT_SCALE = 30
+CONFIDENCE = 0.55  # of the logits, so that an estimate's ranges hold the true time as often as they say
+EVENING_GAIN, TYPICAL_WEBCAM = 8.0, -0.08  # photos lie near 0.04, and get one logit
 
 
 def rebuild(
@@ -40,17 +51,26 @@ def rebuild(
     device: str | None = None,
     on_progress: OnProgress | None = None,
     *,
+    lights: Path | None = None,
     force: bool = False,
 ) -> Dataset:
-    """Returns the photos that were used."""
-    dataset = read_dataset(photos)
-    features = cached_features(dataset.files, VIT_L, "clip", device, on_progress)
-    dataset = dataset.keep(features.kept, features.problems)
+    """`lights` is a table of further photos, by light. Returns the timed photos used, with all problems."""
+    dataset, named = read_dataset(photos), read_lights(lights) if lights else {}
+    timed = cached_features(dataset.files, VIT_L, "clip", device, on_progress)
+    untimed = cached_features(list(named), VIT_L, "clip", device, on_progress)
+    dataset = dataset.keep(timed.kept, timed.problems + untimed.problems)
     clip = load_clip(VIT_L, pick_device(device))
-    head = fit(
-        torch.from_numpy(features.vectors), dataset.samples, lambda texts: clip.embed_texts(texts).cpu()
-    )
-    save_estimator(head, output, {"photos": len(dataset.samples), "captions": len(captions())}, force=force)
+
+    def embed_texts(texts: list[str]) -> Tensor:
+        return clip.embed_texts(texts).cpu()
+
+    head = fit(torch.from_numpy(timed.vectors), dataset.samples, embed_texts)
+    calibrate(head, embed_texts)
+    if named:
+        labels = torch.tensor(list(named.values()))[untimed.kept]
+        learn_lights(head, torch.from_numpy(untimed.vectors), labels)
+    record = {"photos": len(dataset.samples), "lights": len(untimed.kept), "captions": len(captions())}
+    save_estimator(head, output, record, force=force)
     return dataset
 
 
@@ -76,8 +96,7 @@ def fit(features: Tensor, samples: Sequence[Sample], embed_texts: Callable[[list
     )
     sides = torch.stack([standardised(one.sum(dim=0)) for one in mixtures]) * torch.tensor(GAINS)[:, None]
     offsets = torch.tensor(OFFSETS) - sides @ photos.mean(dim=0)
-    daylight = 1 / (1 + np.exp((12 - ELEVATIONS) / 5))
-    after_noon = torch.from_numpy(np.sin(HOUR_ANGLES) * np.stack([daylight, 1 - daylight])).float().T
+    after_noon = _after_noon()
     correction = after_noon @ torch.cat([sides, offsets[:, None]], dim=1)
     correction[:, :-1] += ZERO_SHOT_SHARE * CLIP_SCALE * zero_shot_classes(embed_texts)
 
@@ -93,6 +112,29 @@ def fit(features: Tensor, samples: Sequence[Sample], embed_texts: Callable[[list
     return Head(adaptor, classes, SCALE, VIT_L, "clip", "hour", text_classes, correction).requires_grad_(
         False
     )
+
+
+def calibrate(head: Head, embed_texts: Callable[[list[str]], Tensor]) -> None:
+    """Makes a fitted head as unsure as it should be, and lets it expect photographers in the evening.
+
+    Of the timed photos with a low or set sun, nine in ten are evenings. A webcam has no such habit, so the
+    prior grows with how much more the picture looks like a photo than like a webcam's frame.
+    """
+    assert head.correction is not None
+    head.scale *= CONFIDENCE
+    head.correction *= CONFIDENCE
+    photo, webcam = (
+        F.normalize(embed_texts([frame.format(wording) for wording, _ in WORDINGS]), dim=1).mean(dim=0)
+        for frame in (PHOTO_FRAME, WEBCAM_FRAME)
+    )
+    by_hand = torch.cat([F.normalize(photo - webcam, dim=0), torch.tensor([-TYPICAL_WEBCAM])])
+    head.correction += EVENING_GAIN * _after_noon()[:, 1:] * by_hand
+
+
+def _after_noon() -> Tensor:
+    """From −1 in the morning to 1 in the evening, [24, 2]: by day, and at twilight and night."""
+    daylight = 1 / (1 + np.exp((12 - ELEVATIONS) / 5))
+    return torch.from_numpy(np.sin(HOUR_ANGLES) * np.stack([daylight, 1 - daylight])).float().T
 
 
 def ordinary_hours(sample: Sample) -> float:
