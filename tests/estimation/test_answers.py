@@ -110,7 +110,8 @@ def sunset(monkeypatch, tiny_models, tmp_path):
 def test_the_date_and_place_come_from_exif_or_the_options(cli, sunset, flags, keywords, hours):
     record = json.loads(cli("estimate", sunset, "--json", *flags).out)
     assert parse_clock(record["time"]) == pytest.approx(hours, abs=0.5)
-    assert parse_clock(record["candidates"][0]["time"]) == pytest.approx(hours, abs=0.5)
+    start, end = (parse_clock(record["candidates"][0][key]) for key in ("from", "to"))
+    assert (hours - start) % 24 < (end - start) % 24 < 4
     assert record["time"] == ticl.estimate(sunset, **keywords).time
 
 
