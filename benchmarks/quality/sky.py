@@ -30,7 +30,9 @@ def sky_share(file: Path) -> Array:
     picture = working_picture(read_photo(file))
     reading = load_region_model(CPU).read(picture, load_dino(CPU))
     image = np.ascontiguousarray(picture[0].permute(1, 2, 0).numpy())
-    return find_matte(image, reading.sky, reading.shares[REGIONS.index("plant")]).share(image)
+    return find_matte(
+        image, reading.sky, *(reading.shares[REGIONS.index(name)] for name in ("plant", "water"))
+    ).share(image)
 
 
 def count_pixels(row: Row) -> Array:

@@ -54,7 +54,7 @@ def test_sky_behind_branches_needs_no_open_sky():
 
 
 def share_under_white_sky(image):
-    return find_matte(image, mask(SKY), np.zeros(PATCHES, np.float32)).share(image)
+    return find_matte(image, mask(SKY), *np.zeros((2, *PATCHES), np.float32)).share(image)
 
 
 def test_a_white_wall_under_a_white_sky_is_ground():

@@ -49,6 +49,10 @@ class Daylight:
         """[H, W, 3]: log of the gain that brings sun and shadow on one street or wall closer together."""
         # A median keeps a shadow's edge, and leaves out paint, joints and other thin marks.
         base = cv2.medianBlur((255 * ground).astype(np.uint8), 5)
+        # Lane paint is as bright as a patch of sun, but narrow.
+        base = cv2.morphologyEx(
+            base, cv2.MORPH_OPEN, np.ones((int(26 * length_unit(ground)) | 1,) * 2, np.uint8)
+        )
         level = np.log((base / np.float32(255) - VEIL_REMOVED * self.veil).clip(0) + 0.025)
         level -= _FLATTEN * self.relief[..., None]
         lift = np.zeros_like(level)
@@ -87,5 +91,5 @@ def measure_daylight(ground: Array, sky: Array) -> Daylight:
         colour=colour,
         veil=float(min(np.quantile(brightness[::4, ::4], 0.01), 0.7 * luma(colour))),
         relief=relief,
-        flare=0.8 * (relief - 0.5).clip(0) * ramp(golden, 0.05, 0.25),
+        flare=1.0 * (relief - 0.35).clip(0) * ramp(golden, 0.02, 0.15),
     )

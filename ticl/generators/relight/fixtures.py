@@ -85,7 +85,9 @@ def _shining(image: Array, chances: Mapping[str, Array], unit: float) -> Array:
 
 
 def _redness(image: Array) -> Array:
-    return image[..., 0] - np.maximum(image[..., 1], image[..., 2])
+    """Orange and yellow paint have none."""
+    red, green, blue = image.transpose(2, 0, 1)
+    return red - np.maximum(green, blue) - (green - blue).clip(0)
 
 
 def _far_tail_lights(vehicles: Array, lamps: Array, unit: float) -> Array:
@@ -132,7 +134,7 @@ def light_fixtures(image: Array, chances: Mapping[str, Array], sky: Array, switc
     light[band] += tinted(tails + 1.6 * _far_tail_lights(nearby["vehicle"], lamps[band], unit), _TAIL_COLOUR)
     for blob in _blobs(nearby["headlight"] * ramp(nearby["vehicle"], 0.2, 0.5), 0.6):
         light[band][blob.box] += _bulb(blob, brightness[band])[..., None] * _HEAD_COLOUR
-    signs = ramp(chances["sign"], 0.45, 0.75) * (1 - sky)
+    signs = ramp(blur(chances["sign"] * (1 - sky) ** 4, 4 * unit), 0.55, 0.9)
     return Fixtures(
         kept=np.maximum(shining, 0.75 * signs), light=light, pools=tinted(np.minimum(pool, 1.1), _POOL_COLOUR)
     )

@@ -25,7 +25,10 @@ def _sky(look: Look, fields: Fields) -> tuple[Tensor, Tensor]:
     low, high = (-fields.altitude / 0.24).exp(), (fields.altitude / 0.72).square().tanh()
     across = torch.linspace(0, 1, low.shape[3], device=low.device)
     sun_at = torch.where(look.sun_at < 0, fields.sun_at, look.sun_at)
-    glow = look.sun_glow * (-((across - sun_at) / 0.4).square() - fields.altitude / 0.36).exp()
+    glow = (
+        look.sun_glow
+        * (-((across - sun_at) / 0.4).square() - fields.altitude / (0.36 - 0.12 * look.stars)).exp()
+    )
     clear = look.midsky.lerp(look.zenith, high).lerp(look.horizon, low) + glow
     cloud = look.cloud.lerp(clear, 0.3 * high) + glow
     # A town's own light drowns the night's.
@@ -35,7 +38,7 @@ def _sky(look: Look, fields: Fields) -> tuple[Tensor, Tensor]:
         [brightness_of(town + look.town.horizon) / 2 * gain for gain in _TOWN_CLOUD], dim=1
     )
     town_cloud = town_cloud.lerp(town, 0.7 * fields.distant)  # and are lost in its haze
-    lens = look.camera * _vignette(look, fields)
+    lens = look.camera * _vignette(look, fields) * (1 - 0.45 * fields.driving * look.added_stars)
     return clear.lerp(town, drowned) * lens, cloud.lerp(town_cloud, drowned) * lens
 
 
@@ -49,47 +52,53 @@ def _town_gain(town: TownLight, look: Look, fields: Fields) -> Tensor:
     colour = [near + (far - near) * fields.distant for near, far in zip(_NEAR_LAMPS, _FAR_LAMPS, strict=True)]
     lamp = lamp * torch.cat(colour, dim=1)
     ceiling = 0.95 + 0.3 * fields.distant
-    lamp = lamp * 1.1 / (1 + (brightness_of(lamp) / ceiling).square()).sqrt()
+    lamp = lamp * 1.12 / (1 + (brightness_of(lamp) / ceiling).square()).sqrt()
     return (
         _in_sum(town.shade * (0.62 + 0.4 * fields.distant * look.stars), look.lamp_strength * lamp)
         * fields.balance
     )
 
 
-def _ground_light(look: Look, fields: Fields, town: TownLight, sky: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The gain on middle grey, how much it rises from black to white, and the saturation."""
-    balance = ((brightness_of(fields.ground_colour) + 0.01) / (fields.ground_colour + 0.01)).clamp(0.6, 1.6)
-    even = (
-        _exposure(look, fields) * balance**look.cast * (-look.flatten * fields.relief).exp().clamp(max=1.25)
-    )
-    unshadow, lens = (fields.unshadow * look.added_lamps).exp(), look.camera * _vignette(look, fields)
-    even = even * unshadow
-
-    mirror = fields.mirror * look.twilight
-    # Ripples blur the reflection, so water is never as vivid as the sky above it.
-    reflected = sky.lerp(sky.mean(dim=(2, 3), keepdim=True), 0.3 + 0.25 * look.stars) * fields.mirror_gain
+def _skylight(look: Look, fields: Fields, even: Tensor, sky: Tensor) -> Tensor:
+    """The gain from the sun, the sky or the moon. `even` takes the source's own light out."""
     # Beside lamps the moon hardly counts. People are kept visible, as a photographer would keep them.
     ambient = 1 + (0.7 * fields.people - 0.5 * fields.urban * look.stars) * look.added_lamps
     ambient = ambient * (1 - 0.8 * fields.indoors * look.lamps * (1 - fields.outside))
-    reflected = reflected * (1 + 0.25 * look.stars)
-    natural = (look.ambient * ambient * even).lerp(reflected / lens, mirror)
+    # Ripples blur the reflection, so water is never as vivid as the sky above it.
+    reflected = sky.lerp(sky.mean(dim=(2, 3), keepdim=True), 0.3 + 0.25 * look.stars)
+    reflected = reflected * (fields.water_gain * (1 + 0.25 * look.stars))
+    gain = (look.ambient * ambient * even).lerp(reflected, fields.water * look.twilight)
+    beyond_glass = 0.9 * even * look.midsky.lerp(look.horizon, 0.4)
+    return gain.lerp(beyond_glass, 0.6 * fields.outside * look.lamps)
 
-    beyond_glass = 0.75 * even * look.midsky.lerp(look.horizon, 0.3)
-    natural = natural.lerp(beyond_glass, 0.6 * fields.outside * look.lamps)
+
+def _ground_light(look: Look, fields: Fields, town: TownLight, sky: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The gain on black, how much it rises from there to white, and the saturation."""
+    balance = ((brightness_of(fields.ground_colour) + 0.01) / (fields.ground_colour + 0.01)).clamp(0.6, 1.6)
+    unshadow, lens = (fields.unshadow * look.added_lamps).exp(), look.camera * _vignette(look, fields)
+    flattened = (-look.flatten * fields.relief).exp().clamp(max=1.25)
+    even = _exposure(look, fields) * balance**look.cast * flattened * unshadow
 
     lamplit, prepared = fields.reach * look.added_lamps, fields.evening_gain * unshadow
     nearby = _switched_on(look, fields) * look.lamp_strength * fields.lamplight
     nearby = nearby * prepared.lerp(even * (1.5 - 0.4 * look.stars), fields.indoors)
-    gain = _in_sum(natural.lerp(_town_gain(town, look, fields) * prepared, lamplit), nearby)
+    gain = _skylight(look, fields, even, sky / lens).lerp(_town_gain(town, look, fields) * prepared, lamplit)
+    gain = _in_sum(gain, nearby)
     lamp_share = torch.maximum(lamplit, (nearby[:, 1:2] / gain[:, 1:2]).square().clamp(max=1))
+    gain = gain * (1 - 0.55 * fields.treetops * look.added_lamps) * lens
+
     # Under the moon, the colour of sand or of a meadow that fills the picture fades most.
     vivid = (balance.amax(dim=1, keepdim=True) - 1.15).clamp(min=0) * look.stars
-    saturation = look.saturation * (1 - vivid) * (1 - 0.85 * mirror * (1 - lamplit))
-    saturation = saturation + (LAMPLIT_SATURATION + 0.5 * fields.distant - saturation) * lamp_share
-    gain = gain * (1 - 0.55 * fields.treetops * look.added_lamps) * lens
+    saturation = look.saturation * (1 - vivid) * (1 - 0.85 * fields.water * look.twilight)
+    saturation = saturation.lerp(LAMPLIT_SATURATION + 0.5 * fields.distant, lamp_share)
+    saturation = saturation * (-3 * fields.flare * look.added_lamps).exp()
     # What is brightest among leaves is the day sky shining through.
     tone = look.tone.lerp(town.tone, lamplit) - 1.3 * fields.foliage * look.added_lamps * (1 - lamplit)
-    return gain * (1 - tone / 2), gain * tone * (1 + (prepared - 1) * lamplit), saturation
+
+    faded = fields.faded * look.twilight * (1 - lamplit)
+    as_sky = sky / (fields.day_sky + 0.03 - _black(look, fields)).clamp(min=0.3)
+    slope = gain * tone * (1 + (prepared - 1) * lamplit)
+    return (gain * (1 - tone / 2)).lerp(0.92 * as_sky, faded), slope * (1 - faded), saturation * (1 - faded)
 
 
 def _vignette(look: Look, fields: Fields) -> Tensor:
@@ -131,6 +140,10 @@ def light(look: Look, fields: Fields, details: Details, town: TownLight) -> Ligh
     exposure = _exposure(look, fields)
     moonlit = look.lamps * (1 - look.floor) * (1 - fields.urban)
     rolloff = torch.maximum(exposure * look.ambient[:, 1:2] - 1, 0.45 * moonlit * (exposure - 1.15))
+    # Close up, what is brightest was in the sun, and no lamp would pick it out again.
+    rolloff = torch.maximum(
+        rolloff, 0.6 * fields.urban * (1 - fields.distant) * look.added_lamps * look.stars
+    )
     return Lighting(
         ground=GroundLight(
             gain=gain,

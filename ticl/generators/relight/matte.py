@@ -33,6 +33,7 @@ class Matte:
     slope: Array  # [H, W, 3]
     offset: Array  # [H, W]; the sky's share is clip(slope · pixel + offset)
     spill: Array  # [H, W, 3]: sky minus ground colour, to take out of mixed pixels
+    plate: Array  # [H/2, W/2, 3]: the colour of the nearest sky
     horizon: float  # as a share of the height
 
     def share(self, image: Array) -> Array:
@@ -70,12 +71,17 @@ def _with_pockets(rough: Array, image: Array) -> Array:
     )
     pieces = labels.astype(np.intp)
     area = np.bincount(pieces.ravel())
+    # Where a piece ends without an edge, taking it in would draw one.
+    around = cv2.dilate(labels.astype(np.float32), np.ones((5, 5), np.uint8)).astype(np.intp)
+    rim = (around > 0) & (pieces == 0) & ~grow(sky, 2)
+    sharp = np.bincount(around[rim], _contrast(image, 5)[rim], len(area))
+    bounded = sharp >= 0.13 * np.bincount(around[rim], minlength=len(area))
     # A gap between towers is small and meets the sky at its mouth; a strip of far hills does so all along.
     mouth = np.bincount(pieces[grow(sky, 1)], minlength=len(area))
     gap = (mouth > 0) & (mouth**2 < 12 * area) & (area < 0.01 * sky.size)
-    likely = np.bincount(pieces.ravel(), rough.ravel()) > 0.15 * area
+    likely = bounded & (gap | (np.bincount(pieces.ravel(), rough.ravel()) > 0.15 * area))
     enclosed = (difference(image, blur(image, 1)) < 0.012) & (blur(sky, 14) > 0.52)
-    candidate = alike & (enclosed | grow((pieces > 0) & (gap | likely)[pieces], 1))
+    candidate = alike & (enclosed | grow((pieces > 0) & likely[pieces], 1))
     _, joined = cv2.connectedComponents((candidate | sky).astype(np.uint8), connectivity=4)
     pockets = candidate & np.isin(joined, np.unique(joined[sky]))
     return np.maximum(rough, pockets | grow(pockets | sky, -1))
@@ -105,20 +111,23 @@ def _haze(image: Array, sky: NDArray[np.bool_], plate: Array, unit: float) -> Ar
     return near * daylit * ramp(difference(smooth, plate), 0.22, 0.02)
 
 
-def find_matte(image: Array, rough: Array, porous: Array) -> Matte:
-    """`rough` is the sky network's mask, and `porous` the share per patch that the sky may show through."""
+def find_matte(image: Array, rough: Array, porous: Array, water: Array) -> Matte:
+    """`rough` is the sky network's mask. Per patch, `porous` is what the sky may show through."""
     shape, small = image.shape[:2], resize(image, rough.shape)
-    soft = ramp(resize(_with_pockets(_without_silhouettes(rough, small), small), shape), 0.2, 0.7)
+    rough = _without_silhouettes(rough, small)
+    # A pale sea has the sky's colour, and meets it without much of an edge.
+    dry = ramp(resize(blur(water, 0.8), rough.shape), 0.35, 0.2)
+    soft = ramp(resize(rough + dry * (_with_pockets(rough, small) - rough), shape), 0.2, 0.7)
     sky, nothing = soft > 0.5, np.zeros_like(image)
     if sky.all() or not sky.any():
-        return Matte(nothing, sky.astype(np.float32), nothing, float(sky.all()))
+        return Matte(nothing, sky.astype(np.float32), nothing, halved(image), float(sky.all()))
     # Well below the lowest sky there is nothing to work out.
     unit, reach = length_unit(sky), round(shape[1] / rough.shape[1]) + 1
     rows = slice(0, rows_around(soft > 0.01, 130 * unit).stop)
     slope, offset, spill = nothing.copy(), np.zeros_like(soft), nothing
-    leaves = resize(blur(resize(porous, rough.shape), 3 * reach * len(rough) / len(sky)), shape)
+    leaves = resize(blur(resize(porous, rough.shape), 3 * reach * len(rough) / len(sky)) * dry, shape)
     slope[rows], offset[rows], spill[rows] = _colour_model(image[rows], soft[rows], leaves[rows], reach, unit)
-    return Matte(slope, offset, spill, _horizon(sky))
+    return Matte(slope, offset, spill, fill(halved(image), grow(halved(soft) > 0.9, -2)), _horizon(sky))
 
 
 def _colour_model(
@@ -138,6 +147,8 @@ def _colour_model(
     leafy = ramp(leaves, 0.35, 0.65) * ramp(blur(soft, 6 * reach), 0.01, 0.08)
     by_colour = np.maximum(blur(grow(sky, reach), 1), leafy) * (1 - blur(inner, 1))
     by_colour *= ramp(difference(plate, behind), 0.04, 0.14)
+    # Snow is brighter than the sky above it, and the model knows only sky and what is darker.
+    by_colour *= 1 - blur(ramp(luma(image) - luma(plate), 0.06, 0.14) * ramp(soft, 0.5, 0.2), 1)
 
     # Fisher's discriminant looks past the ways in which the ground varies, such as sun on leaves.
     weights = (ground * by_colour)[::3, ::3].reshape(-1, 1)

@@ -128,7 +128,8 @@ def outdoor_lights(
     switches: Switches,
 ) -> NightLights:
     """`regions` are at half the size of the other maps."""
-    near = near_lights(image, sky, chances, switches)
+    in_front = resize(ramp(regions["person"], 0.25, 0.6), sky.shape)
+    near = near_lights(image, sky, {**chances, "shop": chances["shop"] * (1 - in_front)}, switches)
     windows, fixtures = near.windows, near.fixtures
     bulbs, sources, far = (
         fixtures.light,

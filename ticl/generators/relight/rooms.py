@@ -46,5 +46,5 @@ def room_lamps(image: Array, outside: Array) -> tuple[Array, Array]:
     )
     # Without a lamp in view, there is one just above the picture.
     middle = np.outer(*(np.hanning(side + 2)[1:-1] for side in brightness.shape)).astype(np.float32) ** 0.5
-    gain = (0.42 + 0.4 * middle + 0.6 * pool / (pool.max() + 2e-3)) * (1 - outside)
+    gain = (0.42 + 0.4 * middle + 0.6 * pool / (pool.max() + 2e-3)) * (1 - 0.84 * outside)
     return bulbs[..., None] * _BULB_COLOUR, gain[..., None] * _LAMP_COLOUR

@@ -23,9 +23,10 @@ from ticl.generators.relight.night_lights import (
 )
 from ticl.generators.relight.regions import REGIONS, Reading
 from ticl.generators.relight.relighter import View
+from ticl.generators.relight.roads import headlight_beam, in_traffic, roadside
 from ticl.generators.relight.setting import Setting
 from ticl.generators.relight.sky_shape import clear_sky, cloudless, sun_column
-from ticl.generators.relight.surfaces import sky_mirror, surface_shares
+from ticl.generators.relight.surfaces import faded_land, open_water, surface_shares
 from ticl.generators.relight.town import distance_of, lamp_exposure, lamp_reach, lit_air, treetops, view_of
 
 
@@ -46,8 +47,11 @@ class Fields:
     altitude: Tensor  # 0 at the horizon, 1 at the top of the sky, and mirrored below it
     sun_at: Tensor  # where the low sun would be, as a share of the width
     vignette: Tensor  # the falloff of a lens that is wide open
-    mirror: Tensor  # how far a pixel shows the sky's colour: water and distant haze
-    mirror_gain: Tensor  # scales the source's brightness there to a share of the sky's
+    water: Tensor
+    water_gain: Tensor  # scales the source's brightness there to a share of the sky's
+    faded: Tensor  # how far land is lost in the air
+    day_sky: Tensor  # the brightness of the source's, continued over the ground
+    flare: Tensor
     relief: Tensor  # log of the broad brightness over its mean
     unshadow: Tensor  # log of the gain that fades the sun's shadows
     evening_gain: Tensor  # brings the ground to the brightness that the relighter expects
@@ -66,6 +70,7 @@ class Fields:
     urban: Tensor
     distant: Tensor  # 1 for a town seen from afar, 0 from within it
     indoors: Tensor
+    driving: Tensor  # 1 for a view from a road, in traffic
 
 
 @dataclass(frozen=True)
@@ -130,7 +135,7 @@ def _tensors(kind: type[Bundle], **maps: Any) -> Bundle:
 def _sky_matte(image: Array, reading: Reading, indoors: bool, masks: Masks) -> Matte:
     # In a room, a scrap of sky is more likely a lamp or a white wall.
     rough = reading.sky * (not indoors or reading.sky.mean() > 0.02)
-    matte = find_matte(image, rough, reading.shares[REGIONS.index("plant")])
+    matte = find_matte(image, rough, *(reading.shares[REGIONS.index(name)] for name in ("plant", "water")))
     return matte if masks.sky is None else corrected_matte(matte, image, masks.sky)
 
 
@@ -148,17 +153,18 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
 
     y, x = (np.linspace(0, 1, side, dtype=np.float32) for side in sky.shape)
     altitude = np.abs(y[:, None] - matte.horizon) / max(matte.horizon, 0.45) + 0 * x
-    mirror, mirror_gain = sky_mirror(ground, regions, sky, clear)
+    water, water_gain = open_water(ground, regions)
 
     built = regions["facade"] + regions["window"] + regions["roof"] + regions["town"]
     built_share = np.average(built + regions["street"] / 2, weights=1.001 - sky)
     inhabited = float(max(ramp(setting.town, 0.15, 0.5), ramp(built_share, 0.12, 0.55))) * (not indoors)
     urban, distant = inhabited * float(ramp(built_share, 0.04, 0.3)), distance_of(regions, sky)
     chances = part_chances(parts, image.shape)
+    vehicles = halved(chances["vehicle"])
+    driving = in_traffic(regions, sky, vehicles) * switches.lights * (not indoors)
 
     if indoors:
         night = indoor_lights(image, chances, sharp_sky)
-        mirror = mirror * halved(night.dark_glass)
     else:
         # Far from any building, a window or a lamp is more likely a rock.
         settled = inhabited > 0.3 or built_share > 0.03 or switches.masks.windows is not None
@@ -171,15 +177,18 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
         altitude=altitude,
         sun_at=sun_column(clear, sky, matte.horizon),
         vignette=1.13 - 0.22 * ((2 * y[:, None] - 1) ** 2 + (2 * x - 1) ** 2),
-        mirror=mirror,
-        mirror_gain=mirror_gain,
+        water=water * (not indoors),
+        water_gain=water_gain,
+        faded=faded_land(ground, regions, sky, matte.plate) * (not indoors),
+        day_sky=luma(matte.plate),
+        flare=daylight.flare,
         relief=daylight.relief,
         unshadow=unshadow,
         own_lights=shining * blur(built + regions["street"] + regions["thing"], 8 * unit),
         evening_gain=daylight.evening_gain,
         reach=lamp_reach(ground, regions, sky, inhabited, urban) * (not indoors),
-        lamp_exposure=lamp_exposure(regions, sky, halved(chances["vehicle"]), distant),
-        lamplight=night.lamplight,
+        lamp_exposure=lamp_exposure(regions, sky, vehicles, distant) * roadside(regions, driving),
+        lamplight=night.lamplight + headlight_beam(regions, vehicles, driving),
         outside=halved(night.dark_glass) if indoors else 0,
         treetops=treetops(regions, sky),
         foliage=ramp(regions["plant"], 0.4, 0.9) * ramp(y[:, None] - matte.horizon, 0.05, -0.1),
@@ -191,6 +200,7 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
         urban=urban,
         distant=distant,
         indoors=indoors,
+        driving=driving,
     )
     details = _tensors(
         Details,

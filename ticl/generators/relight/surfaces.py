@@ -45,16 +45,22 @@ def _flood(regions: dict[str, Array], image: Array, sky: Array, unit: float) -> 
         regions[name] *= 1 - rim
 
 
-def sky_mirror(ground: Array, regions: Mapping[str, Array], sky: Array, clear: Array) -> tuple[Array, Array]:
-    """Water reflects the sky, and far land fades into it; both change colour with the sky, not the ground."""
-    brightness, unit = luma(ground), length_unit(sky)
-    land, water = regions["land"] + regions["water"] + regions["town"], ramp(regions["water"], 0.2, 0.8)
+def open_water(ground: Array, regions: Mapping[str, Array]) -> tuple[Array, float]:
+    """Where water reflects the sky, and what scales its brightness to a share of the sky's."""
+    water = ramp(regions["water"], 0.2, 0.8)
     if water.any():  # where the photo has no shore, a sudden change of light would draw one
-        water = snap(1.1 * water, ground, 70 * unit, 0.04)[0]
-    wet = brightness[::4, ::4][water[::4, ::4] > 0.5]
-    water_gain = 0.75 / max(0.35, float(np.quantile(wet, 0.9))) if wet.size else 1.0
-    near_sky = ramp(distance_from(sky > 0.5), 130 * unit, 0)
-    faded = ramp(brightness / (clear + 0.1), 0.35, 1.0) * near_sky * land
-    haze = 0.5 * blur(faded, 2 * unit)
-    mirror = np.maximum(0.9 * water, haze)
-    return mirror, (water * water_gain + haze * 0.68 / (clear + 0.1)) / (water + haze + 1e-4)
+        water = snap(1.1 * water, ground, 70 * length_unit(ground), 0.04)[0]
+    wet = luma(ground[::2, ::2])[water[::2, ::2] > 0.5]
+    return 0.9 * water, 0.75 / max(0.35, float(np.quantile(wet, 0.9))) if wet.size else 1.0
+
+
+def faded_land(ground: Array, regions: Mapping[str, Array], sky: Array, plate: Array) -> Array:
+    """How far land is lost in the air, and so changes colour with the sky. `plate` is the sky's colour.
+
+    What had the sky's own colour gets the new sky's, so an error of the matte there does not show.
+    """
+    unit, land = length_unit(sky), regions["land"] + regions["water"]
+    away = distance_from(sky > 0.5) / unit
+    pale = ramp(luma(ground) / (luma(plate) + 0.05), 0.35, 1.0) * (land + regions["town"])
+    alike = ramp(difference(ground, plate), 0.24, 0.06) * ramp(land + regions["plant"] / 2, 0.2, 0.6)
+    return blur(np.maximum(0.42 * pale * ramp(away, 130, 0), alike * ramp(away, 110, 25)), 2 * unit)

@@ -61,6 +61,10 @@ def _bars(brightness: Array) -> Array:
     return np.maximum(found[0], found[1].T)
 
 
+def _depth(inside: Array) -> Array:
+    return cv2.distanceTransform(np.pad(inside, 1).astype(np.uint8), cv2.DIST_C, 3)[1:-1, 1:-1]
+
+
 def _glass_and_frames(brightness: Array, inside: Array) -> tuple[Array, Array]:
     """Frames are straight and thin. Reflections of trees are neither, and must not show as bars."""
     filled = np.where(inside, brightness, np.median(brightness[inside]))
@@ -74,9 +78,11 @@ def _glass_and_frames(brightness: Array, inside: Array) -> tuple[Array, Array]:
     paler = (pale * (brightness - glass))[inside].sum() > 0.7 * (dark * (glass - brightness))[inside].sum()
     bars, sign = (pale, 1) if paler else (dark, -1)
     full_contrast = np.clip(0.8 * np.quantile(bars[inside], 0.85), 0.07, 0.25)
-    rim = cv2.distanceTransform(np.pad(inside, 1).astype(np.uint8), cv2.DIST_C, 3)[1:-1, 1:-1]
-    zone = np.maximum(ramp(bars, 0.25 * full_contrast, 0.6 * full_contrast), ramp(rim / size, 0.2, 0.1))
-    return glass, sign * zone / full_contrast
+    zone = np.maximum(
+        ramp(bars, 0.25 * full_contrast, 0.6 * full_contrast), ramp(_depth(inside) / size, 0.2, 0.1)
+    )
+    legible = np.interp(min(brightness.shape), (12, 36), (0.3, 1))  # in a small window, frames are blotches
+    return glass, sign * legible * zone / full_contrast
 
 
 def _room_shading(shape: tuple[int, ...], lamp: Array) -> Array:
@@ -146,15 +152,18 @@ def light_windows(image: Array, panes: Panes, on: NDArray[np.bool_], lamps: Arra
     for label, box in enumerate(ndimage.find_objects(panes.labels), 1):
         if box is None or not on[label]:
             continue
-        inside, shop = panes.labels[box] == label, panes.is_shop[label]
-        alpha = panes.alpha[box] * inside
+        inside = panes.labels[box] == label
+        (height, width), alpha = inside.shape, panes.alpha[box] * inside
+        shop = panes.is_shop[label] or width > max(130 * length_unit(image), 1.5 * height)
         pane_glass, pane_frames = _glass_and_frames(brightness[box], inside)
         shading = _room_shading(inside.shape, lamps[label, 3:])
         if shop:  # a display is seen through the glass, not as a glowing sheet
             seen = (image[box] + brightness[box][..., None] + 0.15) / (
                 2 * brightness[box][inside].mean() + 0.15
             )
-            shown = ((0.4 + 0.3 * shading[..., None]) * seen**0.8).clip(0.1, 1.15)
+            shown = ((0.32 + 0.3 * shading[..., None]) * seen**0.9).clip(0.06, 1.1)
+            # Its outline takes in walls and awnings, so the light fades towards it.
+            alpha = alpha * ramp(_depth(inside) / min(height, width), -0.02, 0.22)
         else:  # curtains and whatever stands behind the glass keep some of their tone
             shown = (shading * (1 + 0.9 * (pane_glass - np.median(pane_glass[inside]))))[..., None]
         light[box] += alpha[..., None] * shown**_DEEPENING * (_SHOP_COLOUR if shop else lamps[label, :3])
