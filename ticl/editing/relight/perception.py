@@ -1,7 +1,7 @@
 """What the networks see in a photo, before any choice about its light is made."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -13,7 +13,7 @@ from ticl.backbones.named import DINO
 from ticl.editing.guide import Guide
 from ticl.generators.relight.night_lights import Switches
 from ticl.generators.relight.palette import measure_palette
-from ticl.generators.relight.parts import load_part_network
+from ticl.generators.relight.parts import PARTS, load_part_network
 from ticl.generators.relight.regions import Reading, load_region_model
 from ticl.generators.relight.scene import Scene, analyse
 from ticl.generators.relight.setting import Setting, describe, read_light, read_setting
@@ -54,6 +54,17 @@ def glance_at_light(picture: Tensor, device: torch.device) -> Light:
     return read_light(describe(picture, summary[0], patches[0]))
 
 
+def _is_daylit_room(picture: Tensor, parts: Tensor) -> bool:
+    """Rooms look lamp-lit at any hour. A bright one, or one with bright windows, has all the way to go."""
+    windows = F.interpolate(parts[:, PARTS.index("window"), None], picture.shape[2:]) > 0.5
+    return bool(picture.mean() > 0.4 or (windows & (picture[:, 2:] > 0.7)).float().mean() > 0.003)
+
+
+def _has_lamps_on(picture: Tensor, reading: Reading) -> bool:
+    ground = F.interpolate(picture[:, :1], reading.sky.shape)[0, 0].numpy() * (reading.sky < 0.1)
+    return bool((ground > 0.7).mean() > 0.001)
+
+
 def _perceive(photo: Photo, guide: Guide) -> Perception:
     picture = working_picture(photo)
     reading = load_region_model(guide.device).read(picture, load_dino(guide.device, half=True))
@@ -61,9 +72,11 @@ def _perceive(photo: Photo, guide: Guide) -> Perception:
     setting, light = read_setting(description), read_light(description)
     if guide.head.backbone != DINO:  # a head on CLIP is the user's choice of clock
         light = guide.estimate(picture).light
-    if setting.indoors > 0.5 and picture.mean() > 0.4:  # lamp-lit, but with all the way to go
-        light = Light.at(12)
     parts = load_part_network(guide.device).find(picture, reading.patches).cpu()
+    if setting.indoors > 0.5 and _is_daylit_room(picture, parts):
+        light = Light.at(12)
+    elif setting.town > 0.5 and -12 < light.elevation < -1 and not _has_lamps_on(picture, reading):
+        light = replace(light, elevation=-1.0)  # dim, but its lamps are still to come
     return Perception(picture=picture, reading=reading, parts=parts, setting=setting, light=light)
 
 

@@ -134,7 +134,7 @@ def light_fixtures(image: Array, chances: Mapping[str, Array], sky: Array, switc
     light[band] += tinted(tails + 1.6 * _far_tail_lights(nearby["vehicle"], lamps[band], unit), _TAIL_COLOUR)
     for blob in _blobs(nearby["headlight"] * ramp(nearby["vehicle"], 0.2, 0.5), 0.6):
         light[band][blob.box] += _bulb(blob, brightness[band])[..., None] * _HEAD_COLOUR
-    signs = ramp(blur(chances["sign"] * (1 - sky) ** 4, 4 * unit), 0.55, 0.9)
+    signs = ramp(blur(chances["sign"] * (1 - sky) ** 4, 8 * unit), 0.4, 0.95)
     return Fixtures(
-        kept=np.maximum(shining, 0.75 * signs), light=light, pools=tinted(np.minimum(pool, 1.1), _POOL_COLOUR)
+        kept=np.maximum(shining, 0.68 * signs), light=light, pools=tinted(np.minimum(pool, 1.1), _POOL_COLOUR)
     )

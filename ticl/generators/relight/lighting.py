@@ -81,7 +81,7 @@ def _ground_light(look: Look, fields: Fields, town: TownLight, sky: Tensor) -> t
 
     lamplit, prepared = fields.reach * look.added_lamps, fields.evening_gain * unshadow
     nearby = _switched_on(look, fields) * look.lamp_strength * fields.lamplight
-    nearby = nearby * prepared.lerp(even * (1.5 - 0.4 * look.stars), fields.indoors)
+    nearby = nearby * prepared.lerp(even * (1.6 - 0.25 * look.stars), fields.indoors)
     gain = _skylight(look, fields, even, sky / lens).lerp(_town_gain(town, look, fields) * prepared, lamplit)
     gain = _in_sum(gain, nearby)
     lamp_share = torch.maximum(lamplit, (nearby[:, 1:2] / gain[:, 1:2]).square().clamp(max=1))

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from ticl.generators.relight.filters import Array, blur, length_unit, luma, ramp
+from ticl.generators.relight.filters import Array, blur, grow, halved, length_unit, luma, ramp, snap
 
 _LAMP_COLOUR = np.array([0.82, 0.66, 0.46], np.float32)
 _BULB_COLOUR = np.array([0.9, 0.7, 0.42], np.float32)
@@ -13,20 +13,37 @@ _BULB_COLOUR = np.array([0.9, 0.7, 0.42], np.float32)
 def outside_view(image: Array, panes: Array, sky: Array) -> Array:
     """Each pixel's share of window. `panes` is the part network's chance of one."""
     unit, brightness = length_unit(image), luma(image)
-    labels, _ = ndimage.label(blur(np.maximum(panes, sky), 2 * unit) > 0.3)
-    whole = np.zeros(labels.shape, np.uint8)
+    labels, _ = ndimage.label(blur(np.maximum(panes, sky), 2 * unit) > 0.4)
+    outside = np.zeros_like(brightness)
     for label, box in enumerate(ndimage.find_objects(labels), 1):
         inside = labels[box] == label
-        if inside.sum() > (30 * unit) ** 2 and panes[box][inside].max() > 0.7:
-            points = (np.argwhere(inside)[:, ::-1] + (box[1].start, box[0].start)).astype(np.int32)
-            # The network rounds a window's corners off, and leaves out what furniture hides.
-            outline = cv2.approxPolyN(cv2.convexHull(points), 4)
-            cv2.fillConvexPoly(whole, outline.reshape(-1, 2).astype(np.int32), 1)
-    # Furniture and curtains in front of it are darker or warmer than daylight.
-    daylit = ramp(brightness, 0.25, 0.45) * ramp(
-        (image[..., 0] - image[..., 2]) / (brightness + 0.1), 0.22, 0.1
+        # Lower down, or dimmer than the room, it is a gleam on the floor, a screen or a painting.
+        high = box[0].start < 0.55 * len(image)
+        bright = np.quantile(brightness[box][inside], 0.9) > 1.25 * np.median(brightness)
+        if high and bright and inside.sum() > (30 * unit) ** 2 and panes[box][inside].max() > 0.7:
+            margin = round(30 * unit)
+            near = tuple(slice(max(0, side.start - margin), side.stop + margin) for side in box)
+            outside[near] = np.maximum(outside[near], _cut_out(image[near], labels[near] == label, unit))
+    return blur(outside, 0.8 * unit)
+
+
+def _cut_out(image: Array, blob: Array, unit: float) -> Array:
+    """The network's blob, moved to the window's own edges by the colours on each side (GrabCut)."""
+    small, reach = (255 * halved(image)).astype(np.uint8), max(1, round(6 * unit))
+    blob = halved(blob) > 0.5
+    # It rounds a window's corners off, and leaves out what furniture hides.
+    hull = cv2.fillConvexPoly(
+        np.zeros(blob.shape, np.uint8), cv2.convexHull(cv2.findNonZero(blob.astype(np.uint8))), 1
     )
-    return blur(whole, 1.5 * unit) * np.maximum(ramp(panes, 0.6, 0.9), blur(daylit, unit))
+    zones = np.select(
+        [grow(blob, -2 * reach), grow(blob, -reach // 2), grow(hull, 2 * reach)],
+        [cv2.GC_FGD, cv2.GC_PR_FGD, cv2.GC_PR_BGD],
+        cv2.GC_BGD,
+    ).astype(np.uint8)
+    if 20 < (zones & 1).sum() < zones.size - 20:
+        cv2.setRNGSeed(0)
+        cv2.grabCut(small, zones, None, None, None, 2, cv2.GC_INIT_WITH_MASK)  # type: ignore[call-overload]
+    return ramp(snap((zones & 1).astype(np.float32), image, 5 * unit, 0.05)[0], 0.25, 0.65)
 
 
 def room_lamps(image: Array, outside: Array) -> tuple[Array, Array]:
