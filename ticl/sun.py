@@ -86,9 +86,9 @@ class Light:
 
     @property
     def kind(self) -> str:
-        """night, twilight, low sun or daylight: as much as a picture alone tells."""
+        """night, twilight, golden hour or day: as much as a picture alone tells."""
         kinds = {"night": "night", "dawn": "twilight", "dusk": "twilight"}
-        return (kinds | {"sunrise": "low sun", "sunset": "low sun"}).get(self.period, "daylight")
+        return (kinds | {"sunrise": "golden hour", "sunset": "golden hour"}).get(self.period, "day")
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from scipy.stats import bootstrap
 
 from ticl.clock import circular_gap
 from ticl.estimation.day import Day
-from ticl.estimation.estimate import Estimate, name_of
+from ticl.estimation.estimate import Estimate
 from ticl.estimation.head_file import load_head
 from ticl.estimation.predict import predict
 from ticl.estimation.zero_shot import zero_shot_head
@@ -64,7 +64,7 @@ def row(frames: Sequence[Sample], estimates: Sequence[Estimate], baseline: Seque
         with_interval(lambda ours, theirs: 1 - ours / theirs, frames, ".1%", error, errors(frames, baseline)),
         f"{np.mean([one.spread for one in estimates]):.0f}",
         with_interval(np.divide, frames, ".0%", held, ones),
-        f"{np.mean([name_of(true) == name_of(found) for true, found in lights]):.0%}",
+        f"{np.mean([true.kind == found.kind for true, found in lights]):.0%}",
         f"{np.mean([true.rising == found.rising for true, found in lights]):.0%}",
     ]
 

@@ -1,4 +1,4 @@
-"""Every time estimator, trained on one split of PHOTOS and scored on groups that it never saw.
+"""Every estimator of `ticl train`, trained on one split of PHOTOS and scored on groups that it never saw.
 
     python benchmarks/quality/estimators.py PHOTOS WEBCAMS FOLDER
 
@@ -10,10 +10,9 @@ from pathlib import Path
 
 import torch
 
-from ticl.estimation.head_file import load_estimator
+from ticl.estimation.head_file import Estimator, load_estimator
 from ticl.estimation.settings import TrainSettings
 from ticl.estimation.train import train
-from ticl.estimation.training.default_head import rebuild
 from ticl.estimation.zero_shot import zero_shot_head
 from ticl.evals.time_evaluation import evaluate
 from ticl.features.curation import curate
@@ -44,12 +43,7 @@ def main(photos: Path, webcams: Path, folder: Path) -> None:
         curation = curate(read_dataset(photos))
         write_review(folder, curation, split(curation.accepted, test_share=0.25))
     known = read_dataset(folder / "train.csv")
-    if not (folder / "default.safetensors").exists():
-        rebuild(known.source, folder / "default.safetensors")
-    models = {
-        "zero-shot CLIP": zero_shot_head(torch.device("cpu")),
-        "default head's recipe": load_estimator(folder / "default.safetensors"),
-    }
+    models: dict[str, Estimator] = {"zero-shot CLIP": zero_shot_head(torch.device("cpu"))}
     for name, settings in TRAINED.items():
         if not (path := folder / f"{name}.safetensors").exists():
             train(known, path, settings)

@@ -136,8 +136,8 @@ def test_position_and_thumbnail_stay_only_if_asked(cli, editor):
 
 def test_only_a_clear_miss_is_remarked_on():
     noon, sunset, dusk, night = map(Light.at, (12, 19, 19.6, 23))
-    assert "looks like night, not daylight (a night photo" in remark_on_miss(noon, night, night)
-    assert remark_on_miss(night, noon, noon).endswith("looks like daylight, not night")
+    assert "looks like night, not day (a night photo" in remark_on_miss(noon, night, night)
+    assert remark_on_miss(night, noon, noon).endswith("looks like day, not night")
     assert remark_on_miss(night, dusk, noon) is remark_on_miss(sunset, dusk, noon) is None
 
 

@@ -36,7 +36,7 @@ def day_at(place, date):
     [(12, "day"), (18.6, "golden hour"), (6.4, "golden hour"), (19.6, "twilight"), (1, "night")],
 )
 def test_the_light_is_named(hours, name):
-    assert Estimate.of(peaks(hours)).light_name == name
+    assert Estimate.of(peaks(hours)).light.kind == name
 
 
 def test_both_times_are_given_only_when_the_side_of_noon_is_in_doubt():
@@ -81,7 +81,7 @@ def test_a_sun_on_the_horizon_is_put_at_the_almanacs_times(place, date, sunrise,
 
 def test_a_night_under_the_midnight_sun_is_questioned():
     estimate = Estimate.of(np.eye(24)[0], day_at(TROMSO, JUNE))
-    assert estimate.light_name == "night" and estimate.assumption.endswith("has no such light")
+    assert estimate.light.kind == "night" and estimate.assumption.endswith("has no such light")
     assert "no such" not in Estimate.of(np.eye(24)[0], day_at(TROMSO, DECEMBER)).assumption
 
 

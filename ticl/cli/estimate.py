@@ -144,7 +144,7 @@ def _record(found: "Predictions", row: int, day: "Day | None") -> dict[str, Any]
             estimate = Estimate.of(table.sum(axis=0), day)
             record |= _times(estimate)
             if day:
-                record["light"], record["assumption"] = estimate.light_name, estimate.assumption
+                record["light"], record["assumption"] = estimate.light.kind, estimate.assumption
                 record["sun_elevation"] = round(estimate.light.elevation, 1)
         if len(table) > 1:
             period = found.labels.periods[table.sum(axis=1).argmax()]

@@ -22,19 +22,7 @@ if TYPE_CHECKING:
     from ticl.images.photo import Photo
 
 
-_LIGHT_NAMES = {
-    "night": "night",
-    "dawn": "twilight",
-    "dusk": "twilight",
-    "sunrise": "golden hour",
-    "sunset": "golden hour",
-}
 _FAR_FROM_THE_SUN = 15  # degrees
-
-
-def name_of(light: Light) -> str:
-    """day, golden hour, twilight or night: what a picture shows, whichever side of noon it is."""
-    return _LIGHT_NAMES.get(light.period, "day")
 
 
 @dataclass(frozen=True)
@@ -54,7 +42,7 @@ class Estimate:
         hours, spread = map(float, answer(parts if day.is_ordinary else weights))
         if not day.is_ordinary:
             parts = np.bincount(class_of(STEPS, len(parts)), weights)
-        low_sun = name_of(light) not in ("day", "night")
+        low_sun = light.kind not in ("day", "night")
         candidates = find_candidates(weights, day.rising, low_sun)
         return cls(hours, spread, tuple(parts.tolist()), light, candidates, _assumption(day, light))
 
@@ -62,11 +50,6 @@ class Estimate:
     def time(self) -> str:
         """HH:MM."""
         return format_clock(self.hours)
-
-    @property
-    def light_name(self) -> str:
-        """day, golden hour, twilight or night."""
-        return name_of(self.light)
 
 
 def _median_light(probabilities: NDArray) -> Light:
@@ -79,7 +62,7 @@ def _median_light(probabilities: NDArray) -> Light:
 def _assumption(day: Day, light: Light) -> str:
     """Near the poles a day can lack the picture's light, and then the date or place is probably wrong."""
     nearest = day.lights[np.abs(day.elevations - light.elevation).argmin()]
-    if name_of(nearest) != name_of(light) and abs(nearest.elevation - light.elevation) > _FAR_FROM_THE_SUN:
+    if nearest.kind != light.kind and abs(nearest.elevation - light.elevation) > _FAR_FROM_THE_SUN:
         return f"{day.assumption}, which has no such light"
     return day.assumption
 

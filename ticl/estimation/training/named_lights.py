@@ -9,7 +9,6 @@ from torch import Tensor
 
 from ticl.errors import TiclError
 from ticl.estimation.day import ordinary_day
-from ticl.estimation.estimate import name_of
 from ticl.estimation.head import Head
 from ticl.tables import read_table
 from ticl.tables.cells import fold
@@ -40,7 +39,7 @@ def learn_lights(head: Head, features: Tensor, lights: Tensor) -> None:
     counts = lights.bincount(minlength=len(LIGHTS))
     if not counts.all():
         raise TiclError(f"the photos of named lights include no {LIGHTS[int(counts.argmin())]}")
-    names = np.array([name_of(light) for light in ordinary_day().lights]).reshape(24, -1, 1)
+    names = np.array([light.kind for light in ordinary_day().lights]).reshape(24, -1, 1)
     shares = torch.from_numpy((names == LIGHTS).mean(axis=1)).float()  # of each hour, [24, 4]
     likelihoods = (1 - _WRONG_LABELS) * shares.T[lights] + _WRONG_LABELS / len(LIGHTS)
     weights = (shares.mean(dim=0) ** (1 - _BALANCE) / counts)[lights]
