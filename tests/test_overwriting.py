@@ -9,6 +9,7 @@ import pytest
 import typer
 from PIL import Image
 
+from tests.images.clips import write_clip
 from ticl.cli.app import new_app
 from ticl.cli.main import _MODULES
 
@@ -16,6 +17,8 @@ from ticl.cli.main import _MODULES
 WRITERS = {
     "edit": [
         "-t 22:00 photos/0.png -o out/ --steps 0 --compare --progress-strip",
+        "-t 22:00 photos/0.png -o out/ --steps 0 --save-look out/look.toml --save-masks out/masks",
+        "-t 22:00 clip.mp4 -o out/ --steps 0",
         "-t 22:00 photos/0.png -o out/ --method stylegan --generator generator.safetensors --recipe paper "
         "--steps 0 --perceptual dinov2 --inversion-steps 0 --save-latent out/latent.safetensors",
         *(
@@ -116,6 +119,7 @@ def inputs(cli, tiny_models, random_resnet, tmp_path, monkeypatch):
     makers = {
         "generator.safetensors": generator,
         "videos": videos,
+        "clip.mp4": lambda: write_clip(Path("clip.mp4")),
         "known.csv": known,
         "index": lambda: cli("index", "photos", "-o", "index"),
         "fungi/train.csv": fungi,
