@@ -10,10 +10,13 @@ clip    those two as neighbouring frames of a clip
 pan     the worst pair of neighbours in a 3-second pan at 720p, 4 pixels a frame
 jump    the largest change in mean level between neighbours in that pan
 drift   its first frame against its last
+frame   CPU seconds for each frame of the pan, without decoding and encoding
+still   CPU seconds for one of those frames as a photo
 """
 
 import argparse
 import itertools
+import time
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -57,16 +60,22 @@ def measure(pixels: NDArray, target: str, video: Path | None) -> dict[str, float
     pair = pixels[:, :-SHIFT], pixels[:, SHIFT:]
     top = (len(pixels) - 720) // 2
     lefts = range(0, PAN_FRAMES * PAN_STEP, PAN_STEP)
-    pan = list(as_clip((pixels[top : top + 720, left : left + 1280] for left in lefts), target))
+    views = [pixels[top : top + 720, left : left + 1280] for left in lefts]
+    stills = [ticl.edit(one, target) for one in pair]  # first, as it loads the networks
+    began = time.process_time()
+    ticl.edit(views[0], target)
+    between = time.process_time()
+    pan = list(as_clip(views, target))
+    seconds = {"frame": (time.process_time() - between) / len(pan), "still": between - began}
     if video:
         write_video(pan, video, RATE, force=True)
     return {
-        "stills": change(*(ticl.edit(one, target) for one in pair), SHIFT),
+        "stills": change(*stills, SHIFT),
         "clip": change(*as_clip(pair, target), SHIFT),
         "pan": max(change(*two, PAN_STEP) for two in itertools.pairwise(pan)),
         "jump": max(abs(float(difference(*two, PAN_STEP).mean())) for two in itertools.pairwise(pan)),
         "drift": change(pan[0], pan[-1], lefts[-1]),
-    }
+    } | seconds
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ from torch import Tensor
 from ticl.editing.relight.perception import perceive
 from ticl.generators.base import Painter
 from ticl.generators.relight.carry import ClipMemory, Crossfade
-from ticl.generators.relight.filters import Array
+from ticl.generators.relight.filters import Array, ramp
 from ticl.generators.relight.generator import LightMaps, LitScene
 from ticl.generators.relight.look import look_between
 from ticl.generators.relight.motion import Link, Tracker, thumbnail
@@ -48,6 +48,7 @@ class _Shot:
         self.setting: Setting | None = None
         self.parameters: Tensor | None = None
         self.maps = self._analyse(first.photo, 1)
+        self.start, self.level = first.time, float(small.mean())
         self.key_time, self.tracker = first.time, Tracker(small)
         self.waiting: list[_Seen] = []
 
@@ -61,6 +62,13 @@ class _Shot:
         if self.parameters is None:
             self.parameters = editor.tune([scene], [self.source], [self.target], None)[-1]
         return LitScene(scene, look_between(self.source, self.target, editor.style), self.parameters).maps
+
+    def _novelty(self, key: _Seen, gap: float) -> float:
+        """The hour and the kind of place are averaged over a shot, unless it fades in or out."""
+        before, self.level = self.level, float(key.thumbnail.mean())
+        brightening = abs(math.log((self.level + 0.02) / (before + 0.02)))
+        averaged = min(key.frame.time - self.start + _LONGEST_GAP, _SETTLING)
+        return max(gap / max(gap, averaged), float(ramp(brightening, 0.3, 0.9)))
 
     def painter(self, maps: LightMaps, frame: Frame, drift: Array | None = None) -> tuple[Frame, Painter]:
         return frame, maps.painter(frame.photo.size, self.stars if drift is None else self._stars(drift))
@@ -79,10 +87,10 @@ class _Shot:
         if not self.waiting:
             return
         *between, key = self.waiting
-        gap = key.frame.time - self.key_time
+        gap = float(key.frame.time - self.key_time)
         news = 1 - key.link.trust * math.exp(-gap / _SETTLING)
         self.memory.move(key.link)
-        found = self._analyse(key.frame.photo, float(news.mean()))
+        found = self._analyse(key.frame.photo, self._novelty(key, gap))
         # Cubic, because what stays in view is moved again at every key frame, and would blur.
         maps = Crossfade(self.maps, found).at((key.link, None), news, method=cv2.INTER_CUBIC)
         fade = Crossfade(self.maps, maps)
@@ -92,7 +100,7 @@ class _Shot:
         ahead = [back.follow(one.thumbnail) for one in reversed(between)]
         for count, one in enumerate(between, 1):
             link, progress = ahead.pop(), count / len(self.waiting)
-            earlier, later = (1 - progress) * (one.link.trust + 1e-3), progress * (link.trust + 1e-3)
+            earlier, later = (1 - progress) * one.link.weight, progress * link.weight
             mixed = fade.at((one.link, link), later / (earlier + later), one.frame.photo.size)
             yield self.painter(mixed, one.frame, one.link.sky_drift)
         self.stars = self._stars(key.link.sky_drift)

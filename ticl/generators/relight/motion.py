@@ -37,12 +37,18 @@ class Link:
 
     shift: Array  # [h, w, 2]: how far right and down each pixel lay in the key frame, in pixels
     trust: Array  # [h, w]: 1 where the key frame showed the same thing, 0 where it was hidden or out of view
+    in_view: Array  # [h, w]: 0 where it lay outside the key frame
     sky_drift: Array  # how far down and right the sky has moved since, as shares of the frame
     likeness: float  # to the frame next to it, once the motion is taken out
 
     @property
     def crosses_a_cut(self) -> bool:
         return self.likeness < _LEAST_LIKENESS
+
+    @property
+    def weight(self) -> Array:
+        """For mixing with another key frame. Where neither is trusted, it falls back on smoother rules."""
+        return self.trust + 0.05 * self.in_view + 1e-4
 
     def places(self, size: tuple[int, ...], key_size: tuple[int, ...]) -> Array:
         """For `sample`: where each pixel of a map of `size` lies in a key frame's map of `key_size`."""
@@ -84,7 +90,12 @@ class Tracker:
         size = np.array(frame.shape[::-1])
         overhead = size * (0.5, 0.25)
         drift = (overhead - cv2.perspectiveTransform(overhead[None, None], camera)[0, 0]) / size
-        return Link(self._shift, blur(same, 2) * in_view, drift[::-1], likeness)
+        # Maps that followed a torn or crumpled flow would look marbled, and patchy trust leaves blotches.
+        crumpled = moving * cv2.magnitude(*cv2.split(self._shift - blur(self._shift, 5)))
+        sound = same * ramp(blur(crumpled, 3), 2, 0.7)
+        sound = np.minimum(blur(sound, 2), ramp(blur(sound, 14), 0.6, 0.95))
+        shift = cv2.blendLinear(self._shift, blur(self._shift, 12), sound, 1 - sound)
+        return Link(shift, sound * in_view, in_view, drift[::-1], likeness)
 
     def _error(self, frame: Array, places: Array) -> Array:
         return blur(cv2.absdiff(frame, sample(self._key, places)), 2.5)
