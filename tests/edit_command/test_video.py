@@ -100,6 +100,13 @@ def test_sound_that_the_container_cannot_hold_becomes_aac():
     assert len(samples) == pytest.approx(24_000, abs=3000)
 
 
+def test_a_sound_track_of_an_unknown_codec_is_left_out(tmp_path):
+    path = write_clip(tmp_path / "phone.mov", sound="pcm_s16le")
+    path.write_bytes(path.read_bytes().replace(b"sowt", b"what"))
+    outcome = edit(path)
+    assert "left out" in str(outcome) and len(read_frames(outcome.output)) == 4
+
+
 def test_a_transport_stream_starts_at_zero_with_its_sound_in_step():
     write_clip("tv.ts", sound="mp2", options={"output_ts_offset": "100"})
     output = edit("tv.ts").output

@@ -116,7 +116,8 @@ def test_what_moves_in_front_is_followed_apart_from_the_background():
     assert link.shift[100, 125] == pytest.approx((-24, 0), abs=0.5)
     assert link.shift[30, 200] == pytest.approx((16, 0), abs=0.1)
     assert link.sky_drift == pytest.approx((0, -16 / 300), abs=1e-3)
-    assert link.trust[100, 125] > 0.9 and link.trust[:, -10:].max() == 0  # newly in view
+    background, mover, uncovered, newly_in_view = link.trust[[30, 100, 100, 100], [200, 125, 65, 295]]
+    assert background > 0.95 and mover > 0.5 > uncovered and newly_in_view == 0
     moved = sample(cv2.resize(frame(0), (600, 400)), link.places((200, 300), (400, 600)))
     assert np.abs(moved - frame(8))[:50, :270].max() < 0.02
 

@@ -164,7 +164,7 @@ def open_clip(path: Path) -> Clip:
             start=Fraction(max(0, container.start_time or 0), 1_000_000),
             frame_count=count,
             tags=_tags(container),
-            other_tracks=len(container.streams) - len(container.streams.audio) - 1,
+            other_tracks=len(container.streams) - len(sound_tracks(container)) - 1,
         )
 
 
@@ -181,6 +181,11 @@ def read_clip_mark(path: Path) -> dict[str, str]:
     with suppress(TiclError, OSError), opened(path) as container:
         return dict(re.findall(r"ticl:(\w+)=([^;]*)", _tags(container).get("comment", "")))
     return {}
+
+
+def sound_tracks(container: "av.container.InputContainer") -> list["av.AudioStream"]:
+    """Those that FFmpeg knows. Some phones add a second, spatial one that it does not."""
+    return [track for track in container.streams.audio if track.codec_context is not None]
 
 
 def _picture_track(container: "av.container.InputContainer", path: Path) -> "av.VideoStream":

@@ -15,7 +15,16 @@ from ticl.files import atomic_path
 from ticl.images.formats import WRITTEN_VIDEO
 from ticl.images.privacy import is_private
 from ticl.images.stored import upright
-from ticl.images.video import BT709, DISPLAY_MATRICES, POSITION_TAGS, SRGB_CURVE, Clip, Frame, opened
+from ticl.images.video import (
+    BT709,
+    DISPLAY_MATRICES,
+    POSITION_TAGS,
+    SRGB_CURVE,
+    Clip,
+    Frame,
+    opened,
+    sound_tracks,
+)
 
 _INHERITED_TAGS = ("artist", "copyright", "creation_time", "title")
 _LIMITED_RANGE = 1
@@ -35,7 +44,7 @@ def write_clip(
             with av.open(f"file:{temporary}", "w", format=WRITTEN_VIDEO[path.suffix.lower()]) as container:
                 container.metadata.update(_tags(source, mark, keep_gps))
                 pictures = _encoded(frames, _add_track(container, source), source)
-                tracks = {track.index: _add_sound(container, track) for track in original.streams.audio}
+                tracks = {track.index: _add_sound(container, track) for track in sound_tracks(original)}
                 sound = _sound(original, tracks, source.start) if tracks else ()
                 for packet in heapq.merge(pictures, sound, key=_due):
                     container.mux(packet)
@@ -118,7 +127,7 @@ def _add_sound(container: av.container.OutputContainer, track: av.AudioStream) -
 def _sound(
     original: av.container.InputContainer, tracks: dict[int, av.AudioStream], start: Fraction
 ) -> Iterator[av.Packet]:
-    for packet in original.demux(*original.streams.audio):
+    for packet in original.demux(*sound_tracks(original)):
         stream = tracks[packet.stream.index]
         if packet.pts is not None and packet.dts is not None:
             early = round(start / (packet.time_base or 1))

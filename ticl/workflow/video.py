@@ -48,7 +48,7 @@ def edit_video(
         on_frame(0, clip.frame_count)
     write_clip(edited(), clip, output, mark=plan.mark(source), keep_gps=options.keep_gps, force=options.force)
     remarks = ["its HDR was mapped to standard range"] * clip.hdr
-    remarks += ["tracks other than picture and sound were left out"] * bool(clip.other_tracks)
+    remarks += ["tracks of data, subtitles or an unknown kind were left out"] * bool(clip.other_tracks)
     return Outcome(
         source=source,
         status="edited",

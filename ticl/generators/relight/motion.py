@@ -94,7 +94,8 @@ class Tracker:
         crumpled = moving * cv2.magnitude(*cv2.split(self._shift - blur(self._shift, 5)))
         sound = same * ramp(blur(crumpled, 3), 2, 0.7)
         sound = np.minimum(blur(sound, 2), ramp(blur(sound, 14), 0.6, 0.95))
-        shift = cv2.blendLinear(self._shift, blur(self._shift, 12), sound, 1 - sound)
+        doubt = moving * (1 - sound)
+        shift = cv2.blendLinear(blur(self._shift, 12), self._shift, doubt, 1 - doubt)
         return Link(shift, sound * in_view, in_view, drift[::-1], likeness)
 
     def _error(self, frame: Array, places: Array) -> Array:
