@@ -98,7 +98,7 @@ def _edited(pictures: Sequence[Picture], target: str | dt.time, options: dict[st
         torch.autocast("cuda", enabled=False),
     ):
         editor = editor_for(settings)
-        latent = run.latent and load_latent(run.latent, editor.latent_space())
+        latent = load_latent(run.latent, editor.latent_space()) if run.latent else None
         edits = edit_in_batches(editor, (Request(one, light, latent=latent, masks=masks) for one in photos))
         return [
             labelled(deliver(result, photo, run.strength, mask), run.label)

@@ -135,7 +135,7 @@ def _load(task: Task, plan: RunPlan) -> Loaded | Outcome:
         with enough_memory("to read it"):
             photo = None if isinstance(task.source, int) else _read(task.source, plan.options.size)
             mask = fit_mask(plan.mask, photo.size) if photo and plan.mask is not None else None
-            masks = photo and read_masks(task.masks, photo.size)
+            masks = read_masks(task.masks, photo.size) if photo else None
         light, assumption = plan.options.light_for(plan.target, photo)
         mark = plan.mark(task.source, task.latent, task.masks)
         return Loaded(

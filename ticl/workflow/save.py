@@ -28,7 +28,7 @@ STRIP_PICTURES = 8
 def request_for(item: Loaded, editor: Editor) -> Request:
     source = item.task.source if isinstance(item.task.source, int) else item.photo
     assert source is not None
-    latent = item.task.latent and load_latent(item.task.latent, editor.latent_space())
+    latent = load_latent(item.task.latent, editor.latent_space()) if item.task.latent else None
     return Request(
         source, item.light, latent=latent, keep_frames="steps" in item.task.files, masks=item.masks
     )

@@ -206,8 +206,8 @@ class Shoot:
             outcome = Outcome(shot.path, "failed", error=describe(error))
         if outcome.output:
             self._saved[outcome.output] = file_sha256(outcome.output)
-        error = outcome.error and self.explain(TiclError(outcome.error))
-        return replace(outcome, source=shot.name, error=error)
+        explained = outcome.error and self.explain(TiclError(outcome.error))
+        return replace(outcome, source=shot.name, error=explained)
 
     def _save(self, shot: Shot, choices: Choices) -> Outcome:
         masks = self._write_masks() / shot.name.parent if shot.corrections else None

@@ -59,12 +59,12 @@ def _plot(
     axes.spines[["top", "right"]].set_visible(False)
     marks = []
     for place, (cell, row) in enumerate(methods):
-        style = {"color": f"C{place - 1}" if place else "0.4", "marker": "osD^vP"[place % 6]}
+        colour, marker = f"C{place - 1}" if place else "0.4", "osD^vP"[place % 6]
         scores = [report.images[results.name(cell, item)] for item in items]
-        dots = ([score[name] for score in scores] for name in ("scene_kept", judge))
-        axes.scatter(*dots, s=14, alpha=0.3, linewidth=0, **style)
+        across, up = ([score[name] for score in scores] for name in ("scene_kept", judge))
+        axes.scatter(across, up, s=14, alpha=0.3, linewidth=0, color=colour, marker=marker)
         (x, x_error), (y, y_error) = row.score("scene_kept"), row.score(judge)
-        marks.append(axes.errorbar(x, y, y_error, x_error, capsize=3, linestyle="", **style))
+        marks.append(axes.errorbar(x, y, y_error, x_error, marker, color=colour, capsize=3))  # type: ignore[arg-type]
     names = [textwrap.fill(one_line(row.method)[:60], 24) for _, row in methods]
-    figure.legend(marks, names, loc="outside right center", frameon=False)
+    figure.legend(marks, names, loc="outside right center", frameon=False)  # type: ignore[call-overload]
     return figure

@@ -114,9 +114,8 @@ def _row(cell: Cell, method: str, count: int, scores: Mapping[str, Score], **mor
     values = {name: score.value for name, score in scores.items()}
     intervals = {f"{name}_ci95": score.ci95 for name, score in scores.items()}
     generator = generator_name(cell.generator)
-    return Row(
-        generator=generator, target=cell.target, method=method, count=count, **values | intervals | more
-    )  # type: ignore[arg-type]
+    figures = values | intervals | more
+    return Row(generator=generator, target=cell.target, method=method, count=count, **figures)  # type: ignore[arg-type]
 
 
 def _reference_note(name: str, count: int | None, unread: int) -> str:
