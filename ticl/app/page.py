@@ -188,7 +188,8 @@ class Page:
         except TiclError as error:
             yield gr.update(visible=True, label="Not saved", value=str(error))
             return
-        shots, lines, saved = list(self.shoot.shots) if whole else [shot], [], 0
+        shots, saved = list(self.shoot.shots) if whole else [shot], 0
+        lines: list[str] = []
         for number, shot in enumerate(shots, 1):
             yield gr.update(visible=True, label=f"Saving {number} of {len(shots)}…", value="\n".join(lines))
             outcome = self.shoot.save(shot, choices)

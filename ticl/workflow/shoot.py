@@ -78,6 +78,10 @@ class Shot:
     history: list[Corrections] = field(default_factory=lambda: [Corrections()])
 
     @property
+    def masks(self) -> Masks:
+        return Masks(**{str(kind): mask for kind, mask in self.corrections.items()})
+
+    @property
     def corrections(self) -> Mapping[MaskKind, NDArray]:
         return self.history[-1].masks
 
@@ -139,9 +143,7 @@ class Shoot:
         """What `save` would write, at the size of a screen. A draft is quicker and softer."""
         settings, (light, _) = choices.settings.for_target(choices.target), self.light(shot, choices)
         with enough_memory("for the preview"), contextlib.nullcontext() if draft else self._networks:
-            picture = self._preview(shot, choices).picture(
-                settings, light, Masks(**shot.corrections), draft=draft
-            )
+            picture = self._preview(shot, choices).picture(settings, light, shot.masks, draft=draft)
         return labelled(picture, choices.options.label)
 
     def correct(
@@ -154,7 +156,7 @@ class Shoot:
         if mask is None:
             with self._networks:
                 mask = getattr(
-                    preview.masks(choices.settings.for_target(choices.target), Masks(**shot.corrections)),
+                    preview.masks(choices.settings.for_target(choices.target), shot.masks),
                     kind,
                 )
         shot.history.append(Corrections({**shot.corrections, kind: as_stored(change(mask))}))
