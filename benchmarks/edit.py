@@ -1,6 +1,6 @@
 """Whole edits with the published weights, already cached: `python benchmarks/edit.py`.
 
-Command rows time the whole process. `--beside` times another checkout in the same run, such as an older release.
+Command rows time the whole process. `--beside` times another checkout, such as an older release, too.
 """
 
 import argparse
@@ -44,7 +44,8 @@ def make_photos(folder: Path, sources: list[Path], size: tuple[int, int], count:
 def measure(checkout: Path, arguments: list[object]) -> tuple[float, float]:
     """Seconds and peak gigabytes. A script given by `-c` prints its own seconds."""
     # A child's peak memory starts at its parent's, so a small go-between starts it.
-    report = "import os, sys; _, s, u = os.wait4(os.spawnv(1, sys.executable, sys.argv[1:]), 0); print(s, u.ru_maxrss)"
+    report = "import os, sys; _, s, u = os.wait4(os.spawnv(1, sys.executable, sys.argv[1:]), 0)"
+    report += "; print(s, u.ru_maxrss)"
     command = [sys.executable, "-c", report, sys.executable, *map(str, arguments)]
     began = time.perf_counter()
     done = subprocess.run(

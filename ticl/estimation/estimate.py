@@ -41,7 +41,7 @@ class Estimate:
         light, weights = _median_light(parts), day.weigh(parts)
         hours, spread = map(float, answer(parts if day.is_ordinary else weights))
         if not day.is_ordinary:
-            parts = np.bincount(class_of(STEPS, len(parts)), weights)
+            parts = np.bincount(class_of(STEPS, len(parts)), weights).astype(np.float64)
         low_sun = light.kind not in ("day", "night")
         candidates = find_candidates(weights, day.rising, low_sun)
         return cls(hours, spread, tuple(parts.tolist()), light, candidates, _assumption(day, light))

@@ -97,7 +97,7 @@ class Clip:
             for frame in _deinterlaced(decoded, stream) if self.interlaced else decoded:
                 time = None if frame.pts is None else frame.pts * (frame.time_base or 1) - self.start
                 if time is None or (last is not None and time <= last):  # an encoder needs them to rise
-                    time = 0 if last is None else last + 1 / self.rate
+                    time = Fraction() if last is None else last + 1 / self.rate
                 duration = (frame.duration or 0) * (frame.time_base or 0) or 1 / self.rate
                 yield Frame(self._photo(frame), last := Fraction(time), Fraction(duration))
 
@@ -149,18 +149,18 @@ def open_clip(path: Path) -> Clip:
                 end = max(end, float((packet.pts + (packet.duration or 0)) * (packet.time_base or 0)))
         if first is None or _ends_early(container, end):
             raise TiclError(f"{path} is a truncated or damaged video")
-        rate = Fraction(stream.guessed_rate or stream.average_rate or 25)
+        rate = _fraction(stream.guessed_rate or stream.average_rate or 25)
         return Clip(
             path=path,
             size=(first.height, first.width),
             orientation=_orientation(first),
-            pixel_aspect=Fraction(stream.sample_aspect_ratio or 1),
+            pixel_aspect=_fraction(stream.sample_aspect_ratio or 1),
             deep=first.format.components[0].bits > 8,
             curve=first.color_trc,
             primaries=first.color_primaries,
             interlaced=first.interlaced_frame,
             rate=rate,
-            time_base=Fraction(stream.time_base or 1 / rate),
+            time_base=_fraction(stream.time_base or 1 / rate),
             start=Fraction(max(0, container.start_time or 0), 1_000_000),
             frame_count=count,
             tags=_tags(container),
@@ -168,12 +168,16 @@ def open_clip(path: Path) -> Clip:
         )
 
 
+def _fraction(ratio: "av.AVRational | Fraction | int") -> Fraction:
+    return Fraction(ratio.numerator, ratio.denominator)
+
+
 def _ends_early(container: "av.container.InputContainer", end: float) -> bool:
     """MP4 and MOV say where each frame lies, and Matroska how long it plays. Others do not say."""
     if "matroska" in container.format.name:
         return end < (container.duration or 0) / 1e6 - 0.1
     entries = container.streams.video[0].index_entries
-    return bool(len(entries)) and entries[-1].pos + entries[-1].size > container.size
+    return bool(len(entries)) and entries[-1].pos + entries[-1].size > (container.size or 0)
 
 
 def read_clip_mark(path: Path) -> dict[str, str]:
@@ -210,7 +214,7 @@ def _orientation(frame: "av.VideoFrame") -> int:
 
 
 def _deinterlaced(frames: Iterator["av.VideoFrame"], stream: "av.VideoStream") -> Iterator["av.VideoFrame"]:
-    import av
+    import av.filter
 
     graph = av.filter.Graph()
     graph.link_nodes(graph.add_buffer(stream), graph.add("bwdif", "mode=send_frame"), graph.add("buffersink"))

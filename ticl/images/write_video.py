@@ -128,13 +128,13 @@ def _sound(
     original: av.container.InputContainer, tracks: dict[int, av.AudioStream], start: Fraction
 ) -> Iterator[av.Packet]:
     for packet in original.demux(*sound_tracks(original)):
-        stream = tracks[packet.stream.index]
+        stream = tracks[packet.stream_index]
         if packet.pts is not None and packet.dts is not None:
             early = round(start / (packet.time_base or 1))
             packet.pts, packet.dts = packet.pts - early, packet.dts - early
         if stream.codec_context.is_encoder:
             for sound in [*packet.decode(), *([] if packet.size else [None])]:
-                yield from stream.encode(sound)
+                yield from stream.encode(sound)  # type: ignore[arg-type]
         elif packet.size:
             packet.stream = stream
             yield packet
