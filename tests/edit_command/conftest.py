@@ -4,15 +4,18 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from PIL.ExifTags import IFD, Base
+
+from ticl.editing.editor import Edit, Editor
 
 
 def gain(light):
     return 0.6 + 0.4 * min(1, max(-1, light.elevation / 18))
 
 
-class Dimmer:
+class Dimmer(Editor):
     """Darkens a picture as the sun goes down."""
 
     batch_size = 2
@@ -25,10 +28,6 @@ class Dimmer:
         return [self._edit(request) for request in requests]
 
     def _edit(self, request):
-        import torch
-
-        from ticl.editing.editor import Edit
-
         seeded, factor = isinstance(request.source, int), gain(request.light)
         source = torch.full((1, 3, 16, 16), 0.8) if seeded else torch.from_numpy(request.source.preview(32))
         paint = None if seeded else lambda rows, top: rows * factor
