@@ -1,14 +1,17 @@
 """The renderer, with the packaged relighter, on a drawn street."""
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from scipy import ndimage
 
 from tests.relight import drawn
 from tests.relight.drawn import NOON, SKY, WALL, WINDOWS, lit_windows, paint, scene_of, street
 from ticl.generators.relight.generator import LitScene, Relight
 from ticl.generators.relight.look import LIMITS, look_between
 from ticl.generators.relight.parts import PARTS
+from ticl.generators.relight.regions import REGIONS
 from ticl.generators.relight.setting import Setting
 from ticl.sun import Light
 
@@ -140,3 +143,46 @@ def test_the_optimiser_sees_what_is_painted(scene):
     assert (small - painted).abs().mean() < 0.02  # the relighter sees the scene squashed here
     small.square().mean().backward()
     assert parameters.grad.isfinite().all() and parameters.grad.abs().max() > 1e-3
+
+
+def test_wide_paint_is_not_taken_for_a_patch_of_sun():
+    picture, *found = street()
+    arrow = (..., slice(400, 470), slice(440, 454))
+    picture[arrow] = 0.9
+    night = paint(scene_of((picture, *found)), 22)
+    assert night[arrow].median() > 1.8 * night[..., 400:470, 470:490].median()
+
+
+def test_a_far_car_gets_two_tail_lights_and_a_parked_row_none():
+    picture, reading, parts = street()
+    car, row = (..., slice(340, 360), slice(520, 548)), (..., slice(340, 360), slice(600, 700))
+    for place in (car, row):
+        picture[place], parts[:, PARTS.index("vehicle")][place] = 0.2, 1
+    red, green, _ = paint(scene_of((picture, reading, parts)), 22)[0]
+    shining = (red > 0.6) & (red > 2 * green)
+    assert ndimage.label(shining[car])[1] == 2 and not shining[row].any()
+
+
+@pytest.mark.parametrize("lights", [True, False])
+def test_in_traffic_the_headlights_light_the_road_ahead(lights):
+    picture, reading, parts = street()
+    driving = paint(scene_of((picture, reading, parts), lights=lights), 22)
+    parts[:, PARTS.index("vehicle")] = 0
+    standing, ahead = (
+        paint(scene_of((picture, reading, parts), lights=lights), 22),
+        np.s_[..., 430:460, 350:390],
+    )
+    assert (driving[ahead].mean() > 1.2 * standing[ahead].mean()) == lights
+
+
+def test_a_landmark_in_open_country_is_floodlit_and_its_meadow_is_not():
+    picture, reading, parts = street(built=False)
+    tower = np.s_[..., 168:312, 312:432]
+    picture[tower] = 0.6
+    reading.sky[84:156, 156:216] = 0
+    reading.shares[:, 7:13, 13:18] = np.eye(len(REGIONS))[REGIONS.index("facade"), :, None, None]
+    night = paint(scene_of((picture, reading, parts), COUNTRY), 22)
+    (red, _, blue), (grass_red, _, grass_blue) = (
+        night[place].mean(dim=(0, 2, 3)) for place in (tower, drawn.SNOW)
+    )
+    assert red > blue and grass_red < grass_blue

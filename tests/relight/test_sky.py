@@ -111,3 +111,11 @@ def test_the_region_networks_rebuild(tmp_path, cli, options):
     changed = {name.split(".")[0] for name in new if not torch.equal(new[name], packaged[name])}
     assert changed == ({"sky"} if options else {"sky", "probe"})
     assert "exists" in cli("rebuild", "regions", tmp_path, "-o", output).err
+
+
+def test_sky_runs_down_a_slit_between_towers_but_not_a_white_stripe_on_one():
+    image = np.dstack([0.3 + 0.6 * mask(SKY)] * 3)
+    top, slit, stripe = SKY.stop, np.s_[200:205], np.s_[300:305]
+    image[: top + 50, slit] = image[top + 4 : top + 50, stripe] = 0.9
+    share = share_under_white_sky(image)[top + 15 : top + 45]
+    assert share[:, 202].min() > 0.9 and share[:, stripe].max() < 0.1

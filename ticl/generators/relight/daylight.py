@@ -49,23 +49,21 @@ class Daylight:
         """[H, W, 3]: log of the gain that brings sun and shadow on one street or wall closer together."""
         # A median keeps a shadow's edge, and leaves out paint, joints and other thin marks.
         base = cv2.medianBlur((255 * ground).astype(np.uint8), 5)
-        # Lane paint is as bright as a patch of sun, but narrow.
-        base = cv2.morphologyEx(
-            base, cv2.MORPH_OPEN, np.ones((int(26 * length_unit(ground)) | 1,) * 2, np.uint8)
-        )
         level = np.log((base / np.float32(255) - VEIL_REMOVED * self.veil).clip(0) + 0.025)
         level -= _FLATTEN * self.relief[..., None]
-        lift = np.zeros_like(level)
-        for name, fade in (("street", 0.85), ("facade", 0.35)):
-            share = ramp(regions[name], 0.35, 0.75)
+        square = np.ones((int(26 * length_unit(ground)) | 1,) * 2, np.uint8)
+        narrow, lift = cv2.morphologyEx(luma(level), cv2.MORPH_TOPHAT, square), np.zeros_like(level)
+        for name, fade in (("street", 0.9), ("facade", 0.4)):
+            share = ramp(regions[name], 0.3, 0.7)
             if (sure := share[::2, ::2] > 0.5).any():
                 gap = np.median(level[::2, ::2][sure], axis=0) - level
-                grey = luma(gap)
+                bluer = gap[..., 0] - gap[..., 2]
+                # Paint and snow are as bright as a patch of sun, but paint is narrow and snow no warmer.
+                sunlit = ramp(blur(bluer, 1.5), -0.03, -0.12)
+                grey = (luma(gap) + narrow).clip(-0.25 - 0.6 * sunlit, 1.1)
                 # Shadows are lit by the blue sky alone. Any other difference of colour is the surface's own.
-                blueness = (gap[..., 0] - gap[..., 2]).clip(0, 0.6) * ramp(grey, 0.1, 0.5)
-                lift += weighted(
-                    grey.clip(-0.6, 1.1)[..., None] + tinted(blueness, _AGAINST_BLUE), fade * share
-                )
+                blueness = tinted(bluer.clip(0, 0.6) * ramp(grey, 0.1, 0.5), _AGAINST_BLUE)
+                lift += weighted(grey[..., None] + blueness, fade * share)
         return lift
 
 

@@ -53,16 +53,14 @@ def _town_gain(town: TownLight, look: Look, fields: Fields) -> Tensor:
     lamp = lamp * torch.cat(colour, dim=1)
     ceiling = 0.95 + 0.3 * fields.distant
     lamp = lamp * 1.12 / (1 + (brightness_of(lamp) / ceiling).square()).sqrt()
-    return (
-        _in_sum(town.shade * (0.62 + 0.4 * fields.distant * look.stars), look.lamp_strength * lamp)
-        * fields.balance
-    )
+    shade = town.shade * (0.62 + 0.3 * fields.distant * look.stars)
+    on_a_tripod = 1 + 0.22 * (1 - fields.distant) * (1 - fields.driving) * look.stars
+    return _in_sum(shade, look.lamp_strength * lamp) * fields.balance * on_a_tripod
 
 
 def _skylight(look: Look, fields: Fields, even: Tensor, sky: Tensor) -> Tensor:
     """The gain from the sun, the sky or the moon. `even` takes the source's own light out."""
-    # Beside lamps the moon hardly counts. People are kept visible, as a photographer would keep them.
-    ambient = 1 + (0.7 * fields.people - 0.5 * fields.urban * look.stars) * look.added_lamps
+    ambient = 1 - 0.5 * fields.urban * look.stars * look.added_lamps  # beside lamps the moon hardly counts
     ambient = ambient * (1 - 0.8 * fields.indoors * look.lamps * (1 - fields.outside))
     # Ripples blur the reflection, so water is never as vivid as the sky above it.
     reflected = sky.lerp(sky.mean(dim=(2, 3), keepdim=True), 0.3 + 0.25 * look.stars)
@@ -85,7 +83,8 @@ def _ground_light(look: Look, fields: Fields, town: TownLight, sky: Tensor) -> t
     gain = _skylight(look, fields, even, sky / lens).lerp(_town_gain(town, look, fields) * prepared, lamplit)
     gain = _in_sum(gain, nearby)
     lamp_share = torch.maximum(lamplit, (nearby[:, 1:2] / gain[:, 1:2]).square().clamp(max=1))
-    gain = gain * (1 - 0.55 * fields.treetops * look.added_lamps) * lens
+    # A photographer would keep people visible.
+    gain = gain * (1 + (0.6 * fields.people - 0.55 * fields.treetops) * look.added_lamps) * lens
 
     # Under the moon, the colour of sand or of a meadow that fills the picture fades most.
     vivid = (balance.amax(dim=1, keepdim=True) - 1.15).clamp(min=0) * look.stars
@@ -142,7 +141,8 @@ def light(look: Look, fields: Fields, details: Details, town: TownLight) -> Ligh
     rolloff = torch.maximum(exposure * look.ambient[:, 1:2] - 1, 0.45 * moonlit * (exposure - 1.15))
     # Close up, what is brightest was in the sun, and no lamp would pick it out again.
     rolloff = torch.maximum(
-        rolloff, 0.6 * fields.urban * (1 - fields.distant) * look.added_lamps * look.stars
+        rolloff,
+        (0.6 - 0.35 * fields.driving) * fields.urban * (1 - fields.distant) * look.added_lamps * look.stars,
     )
     return Lighting(
         ground=GroundLight(

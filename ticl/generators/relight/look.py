@@ -34,7 +34,7 @@ LIMITS = {
     "sky_tint": 0.15,
     "lamplight": 0.3,
     "lamp_warmth": 0.15,
-    "shade": 0.35,
+    "shade": 0.25,
     "shade_warmth": 0.15,
     "windows": 0.15,
     "sparkle": 0.4,

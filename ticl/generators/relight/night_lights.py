@@ -128,8 +128,10 @@ def outdoor_lights(
     switches: Switches,
 ) -> NightLights:
     """`regions` are at half the size of the other maps."""
-    in_front = resize(ramp(regions["person"], 0.25, 0.6), sky.shape)
-    near = near_lights(image, sky, {**chances, "shop": chances["shop"] * (1 - in_front)}, switches)
+    # People stand in front of shops, and a boat has no tail lights.
+    hidden = {"shop": regions["person"], "vehicle": blur(regions["water"], 3)}
+    seen = {part: chances[part] * resize(ramp(share, 0.6, 0.25), sky.shape) for part, share in hidden.items()}
+    near = near_lights(image, sky, {**chances, **seen}, switches)
     windows, fixtures = near.windows, near.fixtures
     bulbs, sources, far = (
         fixtures.light,

@@ -82,7 +82,7 @@ def lamp_exposure(regions: Regions, sky: Array, vehicles: Array, distant: float)
     high = np.maximum(0.55 * np.exp(-blur(depth, 6 * unit) / 55), 0.7 * ramp(regions["roof"], 0.1, 0.5))
     glossy = 0.45 * np.maximum(ramp(blur(vehicles, 8 * unit), 0.2, 0.7), ramp(regions["thing"], 0.4, 0.9))
     # Whatever has sky beside it rises above the town, out of its street lamps' reach.
-    towering = 0.4 * ramp(blur(sky.mean(axis=1, keepdims=True) + 0 * sky, 20 * unit), 0.03, 0.3)
+    towering = 0.47 * ramp(blur(sky.mean(axis=1, keepdims=True) + 0 * sky, 20 * unit), 0.03, 0.3)
     return (1 - high * (1 - distant) - towering * distant) * (1 - glossy)
 
 
