@@ -77,6 +77,12 @@ def test_the_default_head_reads_real_light(shared, name, periods):
 
 
 @pytest.mark.weights
+def test_a_photographed_sunset_is_an_evening_first_and_a_morning_second(shared):
+    evening, morning = estimate(read_photo(shared("data/showcase/sunset-pier.jpg"))).candidates
+    assert evening.holds(19) and morning.holds(6)
+
+
+@pytest.mark.weights
 @pytest.mark.parametrize(("phrase", "hours"), [("breakfast", 8), ("lunch", 12.5), ("stargazing", 0)])
 def test_the_default_head_reads_phrases(phrase, hours):
     assert circular_gap(estimate_text(phrase).hours, hours) < 3
