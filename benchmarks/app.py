@@ -19,6 +19,7 @@ import ticl
 from ticl.app.page import jpeg
 from ticl.app.server import Server, listen
 from ticl.editing.corrections import brushed, with_window_added
+from ticl.editing.relight.editor import STEPS
 from ticl.workflow.shoot import Choices, Shoot
 
 TWILIGHT = Choices.of("twilight", {})
@@ -68,13 +69,13 @@ def time_controls(shoot: Shoot) -> None:
         "Clock": lambda turn: Choices.of(f"{19 + turn}:40", {"look": "twilight"}),
         "Exposure": lambda turn: Choices.of("twilight", {"exposure": turn / 5}),
         "Clock, each photo tuned": lambda turn: Choices.of(
-            f"{19 + turn}:40", {"look": "twilight", "steps": 2}
+            f"{19 + turn}:40", {"look": "twilight", "steps": STEPS}
         ),
         "A window": lambda turn: corrected(
             "windows", lambda mask: with_window_added(mask, (turn / 9, 0.6), (turn / 9 + 0.03, 0.7))
         ),
         "The sky brush": lambda turn: corrected(
-            "sky", lambda mask: brushed(mask, [(turn / 9, 0.2)], 0.05, 1)
+            "sky", lambda mask: brushed(mask, [(turn / 9, 0.2)], 0.05, 0)
         ),
     }
     print("| Control, 12 MP | Draft | Finished |\n|---|---|---|")
@@ -93,7 +94,7 @@ def time_browser(shoot: Shoot) -> None:
 
     with listen(0) as socket, sync_playwright() as driver:
         server = Server(shoot, TWILIGHT)
-        (thread := threading.Thread(target=server.run, args=[[socket]])).start()
+        (thread := threading.Thread(target=server.run, args=[[socket]], daemon=True)).start()
         page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.goto("http://{}:{}/".format(*socket.getsockname()))
         seconds = []
@@ -113,8 +114,6 @@ def main() -> None:
         show(shoot, TWILIGHT, False)
         print("Seconds, with CPU seconds in brackets.\n")
         time_controls(shoot)
-        if "--browser" in sys.argv:
-            time_browser(shoot)
         print("\n| Photo | Opening, to the draft | Finishing | Saving |\n|---|---|---|---|")
         for megapixels in (0.3, 12, 24, 100):
             shoot = opened(photo, megapixels, folder)
@@ -125,6 +124,8 @@ def main() -> None:
             with timing(steps):
                 assert shoot.save(shoot.shots[0], TWILIGHT).status == "edited"
             row(f"{megapixels} MP", *([step] for step in steps))
+        if "--browser" in sys.argv:
+            time_browser(opened(photo, 12, folder))
 
 
 if __name__ == "__main__":

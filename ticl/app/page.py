@@ -57,6 +57,7 @@ class Page:
     def __init__(self, shoot: Shoot, start: Choices) -> None:
         self.shoot, self.start = shoot, start
         self._turns = itertools.count()  # pictures may arrive out of order
+        self._last_draft = -1
         with gr.Blocks(title="ticl", analytics_enabled=False, fill_width=True) as self.blocks:
             self._lay_out()
             self._connect()
@@ -125,11 +126,16 @@ class Page:
     def _show(self, draft: bool, values: dict) -> tuple[dict, Any]:
         """The view for stage.js, and the command."""
         names = [str(shot.name) for shot in self.shoot.shots]
-        view = {"turn": next(self._turns), "names": names, "current": values[self.current]}
+        view = {"turn": (turn := next(self._turns)), "names": names, "current": values[self.current]}
+        if draft:
+            self._last_draft = turn
         try:
             shot, choices = self._chosen(values)
             view["picture"] = _inline(self.shoot.picture(shot, choices, draft=draft))
-            view |= {"draft": True} if draft else {"original": _inline(self.shoot.original(shot, choices))}
+            if not draft:
+                view["original"] = _inline(self.shoot.original(shot, choices))
+            # A finished picture is only a draft if the controls have moved since it was begun.
+            view["draft"] = draft or self._last_draft > turn
         except (TiclError, OSError) as error:
             return view | {"problem": self.shoot.explain(error)}, gr.update(value="", info="")
         command = gr.update(value=self.shoot.command(shot, choices), info=self._before_running(shot, choices))
