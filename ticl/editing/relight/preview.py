@@ -118,8 +118,8 @@ class Preview:
             known = _Analysed(whole.shrunk(_DRAFT_LIGHT_SIDE), whole)
         elif known is None:
             scale = _ROUGH_SIDE / max(self._seen.picture.shape[2:])
-            size = [max(64, round(side * min(1, scale))) for side in self._seen.picture.shape[2:]]
-            rough = torch.nn.functional.adaptive_avg_pool2d(self._seen.picture, size)
+            height, width = (max(64, round(side * min(1, scale))) for side in self._seen.picture.shape[2:])
+            rough = torch.nn.functional.adaptive_avg_pool2d(self._seen.picture, (height, width))
             known = _Analysed(replace(self._seen, picture=rough).scene(switches))
         # A new dictionary, as a draft may be reading the old one in another thread.
         others = [item for item in self._scenes.items() if item[0] != key]
