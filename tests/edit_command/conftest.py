@@ -34,11 +34,6 @@ class Dimmer(Editor):
         frames = [source * step for step in np.linspace(1, factor, 20)] * request.keep_frames
         return Edit(source=source, result=source * factor, paint=paint, frames=frames, facts={"gain": factor})
 
-    def read_time(self, picture):
-        from ticl.editing.editor import Editor
-
-        return Editor.read_time(self, picture)
-
     def sweep(self, photo, lights, on_step=None):
         return (lambda rows, top, light=light: rows * gain(light) for light in lights)
 
