@@ -70,7 +70,7 @@ def blur(values: NDArray, sigma: float) -> Array:
 def rows_around(mask: NDArray, margin: float) -> slice:
     """The band of rows that holds all of `mask`, so that work on the rest can be skipped."""
     (rows,) = mask.any(axis=1).nonzero()
-    return slice(max(0, rows[0] - round(margin)), rows[-1] + 1 + round(margin)) if rows.size else slice(0, 1)
+    return slice(max(0, int(rows[0] - margin)), int(rows[-1] + 1 + margin)) if rows.size else slice(0, 1)
 
 
 def grow(mask: NDArray, radius: int) -> NDArray[np.bool_]:

@@ -66,7 +66,7 @@ def _skylight(look: Look, fields: Fields, even: Tensor, sky: Tensor) -> Tensor:
     reflected = sky.lerp(sky.mean(dim=(2, 3), keepdim=True), 0.3 + 0.25 * look.stars)
     reflected = reflected * (fields.water_gain * (1 + 0.25 * look.stars))
     gain = (look.ambient * ambient * even).lerp(reflected, fields.water * look.twilight)
-    beyond_glass = 0.9 * even * look.midsky.lerp(look.horizon, 0.4)
+    beyond_glass = (0.9 - 0.35 * look.stars) * even * look.midsky.lerp(look.horizon, 0.4)
     return gain.lerp(beyond_glass, 0.6 * fields.outside * look.lamps)
 
 
@@ -84,7 +84,11 @@ def _ground_light(look: Look, fields: Fields, town: TownLight, sky: Tensor) -> t
     gain = _in_sum(gain, nearby)
     lamp_share = torch.maximum(lamplit, (nearby[:, 1:2] / gain[:, 1:2]).square().clamp(max=1))
     # A photographer would keep people visible.
-    gain = gain * (1 + (0.6 * fields.people - 0.55 * fields.treetops) * look.added_lamps) * lens
+    gain = (
+        gain
+        * (1 + (0.6 * fields.people - 0.5 * fields.treetops - 0.2 * fields.foliage) * look.added_lamps)
+        * lens
+    )
 
     # Under the moon, the colour of sand or of a meadow that fills the picture fades most.
     vivid = (balance.amax(dim=1, keepdim=True) - 1.15).clamp(min=0) * look.stars
@@ -94,7 +98,7 @@ def _ground_light(look: Look, fields: Fields, town: TownLight, sky: Tensor) -> t
     # What is brightest among leaves is the day sky shining through.
     tone = look.tone.lerp(town.tone, lamplit) - 1.3 * fields.foliage * look.added_lamps * (1 - lamplit)
 
-    faded = fields.faded * look.twilight * (1 - lamplit)
+    faded = fields.faded * look.twilight * (1 - 0.3 * lamplit)
     as_sky = sky / (fields.day_sky + 0.03 - _black(look, fields)).clamp(min=0.3)
     slope = gain * tone * (1 + (prepared - 1) * lamplit)
     return (gain * (1 - tone / 2)).lerp(0.92 * as_sky, faded), slope * (1 - faded), saturation * (1 - faded)
@@ -157,7 +161,11 @@ def light(look: Look, fields: Fields, details: Details, town: TownLight) -> Ligh
         ),
         sky=SkyLight(clear=clear, cloud=cloud, twilight=look.twilight),
         windows=WindowLight(
-            light=windows_on * look.windows * look.camera.sqrt() * details.window_light,
+            light=windows_on
+            * (1 - 0.22 * fields.driving)
+            * look.windows
+            * look.camera.sqrt()
+            * details.window_light,
             share=windows_on * details.window_share,
             glass=details.window_glass,
             frames=details.window_frames,

@@ -6,14 +6,14 @@ from scipy import ndimage
 
 from ticl.generators.relight.filters import Array, blur, grow, halved, length_unit, luma, ramp, snap
 
-_LAMP_COLOUR = np.array([0.82, 0.66, 0.46], np.float32)
+_LAMP_COLOUR = np.array([0.76, 0.64, 0.49], np.float32)
 _BULB_COLOUR = np.array([0.9, 0.7, 0.42], np.float32)
 
 
 def outside_view(image: Array, panes: Array, sky: Array) -> Array:
     """Each pixel's share of window. `panes` is the part network's chance of one."""
     unit, brightness = length_unit(image), luma(image)
-    labels, _ = ndimage.label(blur(np.maximum(panes, sky), 2 * unit) > 0.4)
+    labels, _ = ndimage.label(blur(np.maximum(panes, sky), 2 * unit) > 0.28)
     outside = np.zeros_like(brightness)
     for label, box in enumerate(ndimage.find_objects(labels), 1):
         inside = labels[box] == label
@@ -24,7 +24,9 @@ def outside_view(image: Array, panes: Array, sky: Array) -> Array:
             margin = round(30 * unit)
             near = tuple(slice(max(0, side.start - margin), side.stop + margin) for side in box)
             outside[near] = np.maximum(outside[near], _cut_out(image[near], labels[near] == label, unit))
-    return blur(outside, 0.8 * unit)
+    # Frames and slats are in the room, and catch some of its light.
+    thin = cv2.morphologyEx(brightness, cv2.MORPH_TOPHAT, np.ones((int(14 * unit) | 1,) * 2, np.uint8))
+    return blur(outside, 2 * unit) * (1 - 0.4 * ramp(thin, 0.04, 0.22) * ramp(brightness, 0.6, 0.85))
 
 
 def _cut_out(image: Array, blob: Array, unit: float) -> Array:
@@ -32,11 +34,10 @@ def _cut_out(image: Array, blob: Array, unit: float) -> Array:
     small, reach = (255 * halved(image)).astype(np.uint8), max(1, round(6 * unit))
     blob = halved(blob) > 0.5
     # It rounds a window's corners off, and leaves out what furniture hides.
-    hull = cv2.fillConvexPoly(
-        np.zeros(blob.shape, np.uint8), cv2.convexHull(cv2.findNonZero(blob.astype(np.uint8))), 1
-    )
+    outline = cv2.convexHull(cv2.findNonZero(blob.astype(np.uint8)))
+    hull = cv2.fillConvexPoly(np.zeros(blob.shape, np.uint8), outline, 1)
     zones = np.select(
-        [grow(blob, -2 * reach), grow(blob, -reach // 2), grow(hull, 2 * reach)],
+        [grow(blob, -2 * reach), hull > 0, grow(hull, 2 * reach)],
         [cv2.GC_FGD, cv2.GC_PR_FGD, cv2.GC_PR_BGD],
         cv2.GC_BGD,
     ).astype(np.uint8)
@@ -63,5 +64,5 @@ def room_lamps(image: Array, outside: Array) -> tuple[Array, Array]:
     )
     # Without a lamp in view, there is one just above the picture.
     middle = np.outer(*(np.hanning(side + 2)[1:-1] for side in brightness.shape)).astype(np.float32) ** 0.5
-    gain = (0.42 + 0.4 * middle + 0.6 * pool / (pool.max() + 2e-3)) * (1 - 0.84 * outside)
+    gain = (0.42 + 0.33 * middle + 0.33 * pool / (pool.max() + 2e-3)) * (1 - 0.84 * outside)
     return bulbs[..., None] * _BULB_COLOUR, gain[..., None] * _LAMP_COLOUR

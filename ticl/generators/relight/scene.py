@@ -153,6 +153,9 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
 
     y, x = (np.linspace(0, 1, side, dtype=np.float32) for side in sky.shape)
     altitude = np.abs(y[:, None] - matte.horizon) / max(matte.horizon, 0.45) + 0 * x
+    altitude += 0.28 * ramp(
+        sky[-max(1, len(sky) // 12) :].mean(), 0.02, 0.15
+    )  # looking up, with no horizon in view
     water, water_gain = open_water(ground, regions)
 
     built = regions["facade"] + regions["window"] + regions["roof"] + regions["town"]

@@ -81,8 +81,11 @@ def _glass_and_frames(brightness: Array, inside: Array) -> tuple[Array, Array]:
     zone = np.maximum(
         ramp(bars, 0.25 * full_contrast, 0.6 * full_contrast), ramp(_depth(inside) / size, 0.2, 0.1)
     )
-    legible = np.interp(min(brightness.shape), (12, 36), (0.3, 1))  # in a small window, frames are blotches
-    return glass, sign * legible * zone / full_contrast
+    frames = sign * zone / full_contrast
+    # In a small or blurred window, frames would cover much of the glass, and show as blotches.
+    covered = ((brightness - glass) * frames).clip(0, 1)[inside].mean()
+    legible = np.interp(min(inside.shape), (14, 34), (0.1, 1)) * ramp(covered, 0.26, 0.12)
+    return glass, frames * np.maximum(legible, ramp(min(inside.shape), 32, 50))
 
 
 def _room_shading(shape: tuple[int, ...], lamp: Array) -> Array:
@@ -132,13 +135,13 @@ def choose_lit(panes: Panes, which: LitWindows, seed: int) -> NDArray[np.bool_]:
     """By label. With "some", a house has all its lights on, and a street a good half."""
     if which != "some":
         return np.full(len(panes.is_shop), which == "all")
-    return panes.is_shop | (_rooms(panes, seed)[:, 0] < np.interp(len(panes.is_shop), (10, 45), (1, 0.62)))
+    return panes.is_shop | (_rooms(panes, seed)[:, 0] < np.interp(len(panes.is_shop), (7, 30), (1, 0.58)))
 
 
 def choose_lamps(panes: Panes, seed: int) -> Array:
     """[labels, 5]: the colour of each room's lamp, and where it hangs."""
     draws = _rooms(panes, seed)
-    variety = float(np.interp(len(draws), (8, 30), (0.3, 1)))  # one household has one kind of bulb
+    variety = float(np.interp(len(draws), (5, 18), (0.35, 1)))  # one household has one kind of bulb
     colours = _ROOM_COLOURS[np.searchsorted(np.cumsum(_ROOM_ODDS[:-1]), draws[:, 1])]
     colours = _ROOM_COLOURS[0] + variety * (colours - _ROOM_COLOURS[0])
     colours *= 1.05 - 0.5 * variety * draws[:, 2:3] ** 1.5
@@ -154,7 +157,8 @@ def light_windows(image: Array, panes: Panes, on: NDArray[np.bool_], lamps: Arra
             continue
         inside = panes.labels[box] == label
         (height, width), alpha = inside.shape, panes.alpha[box] * inside
-        shop = panes.is_shop[label] or width > max(130 * length_unit(image), 1.5 * height)
+        long = width > 1.5 * height or brightness[box][inside].mean() < 0.15
+        shop = panes.is_shop[label] or (long and width > 70 * length_unit(image))  # or a wall of glass
         pane_glass, pane_frames = _glass_and_frames(brightness[box], inside)
         shading = _room_shading(inside.shape, lamps[label, 3:])
         if shop:  # a display is seen through the glass, not as a glowing sheet
