@@ -50,7 +50,7 @@ class Crossfade(Generic[Bundle]):
         def mixed(key_size: tuple[int, ...]) -> Iterator[Tensor]:
             large = frame_size and np.prod(key_size) > _NEARLY_FULL_SIZE * np.prod(frame_size)
             size = frame_size if frame_size and large else key_size
-            places = [link and link.places(size, key_size) for link in links]
+            places = [link.places(size, key_size) if link else None for link in links]
             later = resize(share, size)
             earlier = 1 - later
             for sheets in self._sheets[key_size]:

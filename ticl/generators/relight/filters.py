@@ -69,7 +69,7 @@ def blur(values: NDArray, sigma: float) -> Array:
 
 def rows_around(mask: NDArray, margin: float) -> slice:
     """The band of rows that holds all of `mask`, so that work on the rest can be skipped."""
-    (rows,) = mask.any(axis=1).nonzero()
+    rows = np.flatnonzero(mask.any(axis=1))
     return slice(max(0, int(rows[0] - margin)), int(rows[-1] + 1 + margin)) if rows.size else slice(0, 1)
 
 

@@ -67,7 +67,7 @@ class Tracker:
 
     def __init__(self, key: Array) -> None:
         self._key = self._expected = key
-        self._shift = np.zeros((*key.shape, 2), np.float32)
+        self._shift: Array = np.zeros((*key.shape, 2), np.float32)
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
         self._flow.setFinestScale(1)
 

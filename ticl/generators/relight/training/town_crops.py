@@ -80,7 +80,7 @@ def random_crop(town: Town, close: bool, random: np.random.Generator) -> Crop:
 
     # A crop of bare sky teaches nothing.
     top, left = min(places, key=lambda place: max(0.35, float(window(place)[:, 6, ::8, ::8].mean())))
-    pixels = F.interpolate(window((top, left)).float(), CROP, mode="bilinear", antialias=True)
+    pixels = F.interpolate(window([top, left]).float(), CROP, mode="bilinear", antialias=True)
     mirror = int(random.choice([-1, 1]))
     image, surface, sky, lights = (pixels.flip(3) if mirror < 0 else pixels).split([3, 3, 1, 3], dim=1)
     placing = [
