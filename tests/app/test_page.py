@@ -112,6 +112,7 @@ def test_a_shoot_is_dropped_lit_corrected_and_saved(chromium, address, photos, b
             lambda: visit.drop("it's a house.png", Path(photos[0]).read_bytes()), "house.png' -t twilight$"
         )
 
+        page.get_by_text("notes.jpg is not an image").wait_for(state="hidden")  # it covers a phone's picture
         visit.drag((5, 240), (360, 240))
         assert 45 < float(page.input_value(".wipe")) < 55 and page.is_visible(".original")
 
