@@ -6,8 +6,9 @@ No codec here keeps threads between calls, as libvips does, so all of them work 
 import io
 import os
 import struct
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, BinaryIO
 
@@ -32,7 +33,6 @@ from ticl.images.photo import Metadata
 from ticl.images.stored import OpenedFile, StoredPixels, pillow_pixels, rescale
 from ticl.images.xmp import PNG_TEXT_NAMES, iptc_credits
 
-# Named directly, because `Image.open` stops at fewer pixels than phones take, and than ticl's own limit.
 _PILLOW_FILES: dict[str, Callable[[BinaryIO], Image.Image]] = {
     "AVIF": AvifImagePlugin.AvifImageFile,
     "BMP": BmpImagePlugin.BmpImageFile,
@@ -42,12 +42,25 @@ _PILLOW_FILES: dict[str, Callable[[BinaryIO], Image.Image]] = {
     "PPM": PpmImagePlugin.PpmImageFile,
     "WebP": WebPImagePlugin.WebPImageFile,
 }
+_LIMIT_LOCK = threading.Lock()
 _IPTC_RESOURCE = 0x0404  # among Photoshop's resources in a JPEG
+
+
+@contextmanager
+def _without_pillows_limit() -> Iterator[None]:
+    """It stops at fewer pixels than phones take. ticl checks its own limit before it decodes."""
+    with _LIMIT_LOCK:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
 def open_with_pillow(file: BinaryIO, kind: str, longest_side: int | None) -> OpenedFile:
     """A JPEG is decoded at a reduced size if no more than `longest_side` is needed."""
-    image = _png_header(file) if kind == "PNG" else _PILLOW_FILES[kind](file)
+    with _without_pillows_limit():
+        image = _png_header(file) if kind == "PNG" else _PILLOW_FILES[kind](file)
 
     def decode() -> StoredPixels:
         if kind == "PNG":

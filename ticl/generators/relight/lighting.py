@@ -84,21 +84,17 @@ def _ground_light(look: Look, fields: Fields, town: TownLight, sky: Tensor) -> t
     gain = _in_sum(gain, nearby)
     lamp_share = torch.maximum(lamplit, (nearby[:, 1:2] / gain[:, 1:2]).square().clamp(max=1))
     # A photographer would keep people visible.
-    gain = (
-        gain
-        * (1 + (0.6 * fields.people - 0.5 * fields.treetops - 0.2 * fields.foliage) * look.added_lamps)
-        * lens
-    )
+    gain = gain * (1 + (0.6 * fields.people - 0.5 * fields.treetops) * look.added_lamps) * lens
 
     # Under the moon, the colour of sand or of a meadow that fills the picture fades most.
     vivid = (balance.amax(dim=1, keepdim=True) - 1.15).clamp(min=0) * look.stars
     saturation = look.saturation * (1 - vivid) * (1 - 0.85 * fields.water * look.twilight)
     saturation = saturation.lerp(LAMPLIT_SATURATION + 0.5 * fields.distant, lamp_share)
     saturation = saturation * (-3 * fields.flare * look.added_lamps).exp()
-    # What is brightest among leaves is the day sky shining through.
-    tone = look.tone.lerp(town.tone, lamplit) - 1.3 * fields.foliage * look.added_lamps * (1 - lamplit)
+    tone = look.tone.lerp(town.tone, lamplit)
 
-    faded = fields.faded * look.twilight * (1 - 0.3 * lamplit)
+    silhouetted = 0.9 * fields.canopy * look.added_stars * (1 - lamplit)
+    faded = torch.maximum(fields.faded * look.twilight * (1 - 0.3 * lamplit), silhouetted)
     as_sky = sky / (fields.day_sky + 0.03 - _black(look, fields)).clamp(min=0.3)
     slope = gain * tone * (1 + (prepared - 1) * lamplit)
     return (gain * (1 - tone / 2)).lerp(0.92 * as_sky, faded), slope * (1 - faded), saturation * (1 - faded)

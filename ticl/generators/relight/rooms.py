@@ -54,7 +54,7 @@ def room_lamps(image: Array, outside: Array) -> tuple[Array, Array]:
     bulbs = ramp(blur(brightness, unit), 0.92, 0.99) * ramp(brightness - around, 0.04, 0.14)
     # Lower down, what is burnt out is a sheet or a table top.
     bulbs *= (
-        ramp(blur(outside, 20 * unit), 0.1, 0.01) * ramp(np.linspace(0, 1, len(image)), 0.36, 0.28)[:, None]
+        ramp(blur(outside, 20 * unit), 0.1, 0.01) * ramp(np.linspace(0, 1, len(image)), 0.32, 0.26)[:, None]
     )
     bulbs = blur(bulbs, 2.5 * unit)
     pool = (
@@ -65,4 +65,4 @@ def room_lamps(image: Array, outside: Array) -> tuple[Array, Array]:
     # Without a lamp in view, there is one just above the picture.
     middle = np.outer(*(np.hanning(side + 2)[1:-1] for side in brightness.shape)).astype(np.float32) ** 0.5
     gain = (0.42 + 0.33 * middle + 0.33 * pool / (pool.max() + 2e-3)) * (1 - 0.84 * outside)
-    return bulbs[..., None] * _BULB_COLOUR, gain[..., None] * _LAMP_COLOUR
+    return 0.6 * blur(bulbs, 5 * unit)[..., None] * _BULB_COLOUR, gain[..., None] * _LAMP_COLOUR

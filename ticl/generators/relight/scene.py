@@ -26,7 +26,7 @@ from ticl.generators.relight.relighter import View
 from ticl.generators.relight.roads import headlight_beam, in_traffic, roadside
 from ticl.generators.relight.setting import Setting
 from ticl.generators.relight.sky_shape import clear_sky, cloudless, sun_column
-from ticl.generators.relight.surfaces import faded_land, open_water, surface_shares
+from ticl.generators.relight.surfaces import canopy, faded_land, open_water, surface_shares
 from ticl.generators.relight.town import distance_of, lamp_exposure, lamp_reach, lit_air, treetops, view_of
 
 
@@ -60,7 +60,7 @@ class Fields:
     lamplight: Tensor  # gain from the windows and lamps in view
     outside: Tensor  # in a room, the view through its windows
     treetops: Tensor
-    foliage: Tensor  # above the horizon
+    canopy: Tensor
     air: Tensor  # haze that lamps light
     people: Tensor
     own_lights: Tensor  # what would be lamps if the source is already dark
@@ -194,7 +194,7 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
         lamplight=night.lamplight + headlight_beam(regions, vehicles, driving),
         outside=halved(night.dark_glass) if indoors else 0,
         treetops=treetops(regions, sky),
-        foliage=ramp(regions["plant"], 0.4, 0.9) * ramp(y[:, None] - matte.horizon, 0.05, -0.1),
+        canopy=canopy(ground, regions, sky, matte.plate) * ramp(y[:, None] - matte.horizon, 0.02, -0.05),
         air=urban * lit_air(regions, sky, altitude),
         people=ramp(blur(regions["person"], 40 * unit), 0.15, 0.6),
         ground_colour=daylight.colour,
@@ -223,5 +223,7 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
         fields=fields,
         details=details,
         view=view_of(daylight.surface(ground, unshadow), sky, night.sources, reading.patches, reading.shares),
-        starry=_tensor(cloudless(small, sky) * switches.lights * (1 - 0.9 * urban) * (not indoors)),
+        starry=_tensor(
+            cloudless(small, sky) * switches.lights * (1 - 0.9 * urban) * (1 - 0.6 * driving) * (not indoors)
+        ),
     )

@@ -67,3 +67,10 @@ def faded_land(ground: Array, regions: Mapping[str, Array], sky: Array, plate: A
     )
     faded = np.maximum(0.42 * pale * ramp(away, 130, 0), alike * ramp(away, 110, 25))
     return blur(faded * (1 - 0.6 * ramp(regions["water"], 0.3, 0.8) * ramp(away, 8, 40)), 2 * unit)
+
+
+def canopy(ground: Array, regions: Mapping[str, Array], sky: Array, plate: Array) -> Array:
+    """Leaves with specks of day sky between them, too small for the matte. They turn to silhouettes."""
+    unit, leaves = length_unit(sky), ramp(regions["plant"], 0.3, 0.7)
+    specks = ramp(ground[..., 2] / (plate[..., 2] + 0.05), 0.3, 0.5) * leaves  # leaves have little blue
+    return leaves * ramp(blur(np.maximum(specks, 0.15 * sky), 22 * unit), 0.002, 0.015)

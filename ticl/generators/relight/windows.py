@@ -162,8 +162,8 @@ def light_windows(image: Array, panes: Panes, on: NDArray[np.bool_], lamps: Arra
         pane_glass, pane_frames = _glass_and_frames(brightness[box], inside)
         shading = _room_shading(inside.shape, lamps[label, 3:])
         if shop:  # a display is seen through the glass, not as a glowing sheet
-            seen = (image[box] + brightness[box][..., None] + 0.15) / (
-                2 * brightness[box][inside].mean() + 0.15
+            seen = (image[box] + brightness[box][..., None] + 0.03) / (
+                2 * brightness[box][inside].mean() + 0.06
             )
             shown = ((0.32 + 0.3 * shading[..., None]) * seen**0.9).clip(0.06, 1.1)
             # Its outline takes in walls and awnings, so the light fades towards it.

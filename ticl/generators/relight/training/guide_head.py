@@ -20,51 +20,22 @@ from ticl.estimation.head import Adaptor, Head
 from ticl.estimation.head_file import load_head
 from ticl.estimation.training.sun_height import height_embeddings
 from ticl.features.cache import cached_features
-from ticl.generators.relight.generator import Relight
-from ticl.generators.relight.look import LIMITS, look_between
-from ticl.generators.relight.night_lights import Switches
-from ticl.generators.relight.parts import load_part_network
-from ticl.generators.relight.regions import load_region_model
-from ticl.generators.relight.scene import analyse
-from ticl.generators.relight.setting import describe, read_setting
-from ticl.generators.relight.training.patches import cached_patches, cached_summary
-from ticl.generators.relight.training.photos import PATCH_COUNT, LabelledPhoto, labelled_photos
-from ticl.images.read import read_photo
-from ticl.sun import Light
+from ticl.generators.relight.training.own_edits import own_edits
+from ticl.generators.relight.training.photos import HOURS, LabelledPhoto, labelled_photos
 
-# Hours of the ordinary day that each label stands for.
-_HOURS = {"day": (9.5, 11, 12.5, 14, 15.5), "sunset": (18.4, 18.9), "dusk": (19.5, 19.8), "night": (21.5, 23)}
 _EDITED_LIGHTS = ("night", "night", "dusk", "sunset")
-_REAL_DAYS, _EDITED_DAYS = 300, 130
+_REAL_DAYS = 300
 _SCALE = 9.0  # of the logits
 _CPU = torch.device("cpu")
 
 Example = tuple[Tensor, Tensor]  # DINOv2's class token, and the height of the sun that it should give
 
 
-def _picture(photo: LabelledPhoto) -> Tensor:
-    return torch.from_numpy(read_photo(photo.path).preview(640))
-
-
-def _edits(photo: LabelledPhoto, dino: Dino, cache: Path, random: np.random.Generator) -> Tensor:
-    """The photo in each of `_EDITED_LIGHTS`, with looks from all over the optimiser's range."""
-    picture = _picture(photo)
-    summary, patches = (
-        read(photo.path, PATCH_COUNT, dino, cache).float() for read in (cached_summary, cached_patches)
-    )
-    reading = load_region_model(_CPU).read_with(picture, summary, patches[None])
-    parts = load_part_network(_CPU).find(picture, patches[None])
-    scene = analyse(picture, reading, parts, read_setting(describe(picture, summary, patches)), Switches())
-    looks = [look_between(Light.at(12), Light.at(random.choice(_HOURS[light]))) for light in _EDITED_LIGHTS]
-    parameters = torch.from_numpy(random.standard_normal((len(looks), len(LIMITS)), np.float32))
-    return Relight.bind([scene] * len(looks), looks, _CPU).render(0.8 * parameters)
-
-
 def _height_of(light: str) -> Tensor:
     """The first four axes of a TICL embedding, which say how high the sun stands."""
     return (
         Head(Adaptor([5]), height_embeddings(), _SCALE, DINO, "clip")
-        .embed_hours(_HOURS[light])
+        .embed_hours(HOURS[light])
         .mean(dim=0)[:4]
     )
 
@@ -77,15 +48,17 @@ def real_examples(photos: Sequence[LabelledPhoto], dino: Dino) -> Iterator[Examp
     features = cached_features([photo.path for photo in chosen], device=_CPU)
     taught = load_head().embed(torch.from_numpy(features.vectors))[:, :4]
     for index, height in zip(features.kept, F.normalize(taught), strict=True):
-        yield dino.embed_images(_picture(chosen[index]))[0], height.lerp(_height_of(chosen[index].light), 0.5)
+        yield (
+            dino.embed_images(chosen[index].picture(640))[0],
+            height.lerp(_height_of(chosen[index].light), 0.5),
+        )
 
 
 @torch.no_grad()
 def edited_examples(photos: Sequence[LabelledPhoto], dino: Dino, cache: Path) -> Iterator[Example]:
-    days = [photo for photo in photos if photo.light == "day" and photo.setting in ("town", "country")]
-    random, heights = np.random.default_rng(0), list(map(_height_of, _EDITED_LIGHTS))
-    for photo in days[:: len(days) // _EDITED_DAYS + 1]:
-        yield from zip(dino.embed_images(_edits(photo, dino, cache, random)), heights, strict=True)
+    heights = list(map(_height_of, _EDITED_LIGHTS))
+    for edits in own_edits(photos, _EDITED_LIGHTS, dino, cache):
+        yield from zip(dino.embed_images(edits), heights, strict=True)
 
 
 def fit_guide_head(real: Sequence[Example], edited: Sequence[Example]) -> Head:

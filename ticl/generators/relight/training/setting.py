@@ -9,32 +9,46 @@ from torch import Tensor
 from ticl.backbones.dino import load_dino
 from ticl.errors import TiclError
 from ticl.generators.relight.setting import ELEVATIONS, SETTINGS, describe
+from ticl.generators.relight.training.own_edits import own_edits
 from ticl.generators.relight.training.patches import cached_patches, cached_summary
 from ticl.generators.relight.training.photos import PATCH_COUNT, labelled_photos
-from ticl.images.read import read_photo
+
+_EDITS = {
+    "sunset": "sunset",
+    "dusk": "dusk",
+    "twilight": "dusk",
+    "night": "night",
+}  # and how each should read
 
 
+def _fit(
+    name: str, examples: list[tuple[Tensor, int]], dino_weight: float, boost: dict[int, int] | None
+) -> dict[str, Tensor]:
+    features = torch.stack([description for description, _ in examples])
+    scale = torch.where(torch.arange(features.shape[1]) < 2 * 384, dino_weight, 1)
+    model = LogisticRegression(C=0.005 / dino_weight, class_weight=boost, max_iter=500)
+    model.fit((features * scale).numpy(), [label for _, label in examples])
+    weight, bias = (torch.tensor(part).float() for part in (model.coef_, model.intercept_))
+    return {f"{name}.weight": weight * scale, f"{name}.bias": bias}
+
+
+@torch.no_grad()
 def train_setting_probes(data: Path, cache: Path) -> dict[str, Tensor]:
     dino, photos = load_dino(torch.device("cpu"), half=True), labelled_photos(data)
-    descriptions = [
-        describe(
-            torch.from_numpy(read_photo(photo.path).preview(128)),
-            cached_summary(photo.path, PATCH_COUNT, dino, cache),
-            cached_patches(photo.path, PATCH_COUNT, dino, cache),
-        )
-        for photo in photos
-    ]
-    features, weights = torch.stack(descriptions), {}
-    # Rooms are rare in the training photos, and not in users' folders. The light is mostly in the colours:
-    # at full weight, DINOv2 says daylight for whatever is usually photographed by day.
-    probes = (("setting", SETTINGS, {0: 4}, 1.0), ("light", tuple(ELEVATIONS), None, 0.25))
-    for probe, names, boost, dino_weight in probes:
-        labels = [names.index(getattr(photo, probe)) for photo in photos]
-        if len(set(labels)) < len(names):
+    for probe, names in (("setting", SETTINGS), ("light", ELEVATIONS)):
+        if {getattr(photo, probe) for photo in photos} != set(names):
             raise TiclError(f"{data} needs photos of every {probe}: {', '.join(names)}")
-        scale = torch.where(torch.arange(features.shape[1]) < 2 * 384, dino_weight, 1)
-        model = LogisticRegression(C=0.005 / dino_weight, class_weight=boost, max_iter=500)
-        model.fit((features * scale).numpy(), labels)
-        weights[f"{probe}.weight"] = torch.tensor(model.coef_).float() * scale
-        weights[f"{probe}.bias"] = torch.tensor(model.intercept_).float()
-    return weights
+    settings, lights, order = [], [], list(ELEVATIONS)
+    for photo in photos:
+        summary, patches = (
+            read(photo.path, PATCH_COUNT, dino, cache) for read in (cached_summary, cached_patches)
+        )
+        description = describe(photo.picture(128), summary, patches)
+        settings.append((description, SETTINGS.index(photo.setting)))
+        lights.append((description, order.index(photo.light)))
+    # A result's light is read too, and an edit keeps much of what tells DINOv2 that it is day.
+    for edits in own_edits(photos, list(_EDITS), dino, cache):
+        for edit, summary, patches, light in zip(edits, *dino(edits), _EDITS.values(), strict=True):
+            lights.append((describe(edit[None], summary, patches), order.index(light)))
+    # Rooms are rare in the training photos, and not in users' folders. The light is mostly in the colours.
+    return _fit("setting", settings, 1.0, {0: 4}) | _fit("light", lights, 0.25, None)
