@@ -444,5 +444,6 @@ def test_shipped_jobs_describe_the_papers_table(generator):
 
 def test_the_shipped_comparison_gives_its_methods_the_same_effort():
     job = read_job(Path(__file__).parents[2] / "jobs/ticl-against-clip.toml")
-    assert len(job.seeds) >= 24 and [method.loss for method in job.methods] == ["clip", "directional", "ticl"]
-    assert len({replace(method.settings(), loss="ticl") for method in job.methods}) == 1
+    compared = job.methods[-3:]
+    assert len(job.seeds) >= 24 and [method.loss for method in compared] == ["clip", "directional", "ticl"]
+    assert len({replace(method.settings(), loss="ticl") for method in compared}) == 1

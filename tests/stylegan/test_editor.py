@@ -70,8 +70,8 @@ def test_every_option_changes_the_result(editor, recipe):
         ("church-mirror", NOON, 50, 0.5, 0.001),
         ("models/stylegan2-church-config-f.pkl", NOON, 50, 0.5, 0.001),
         ("lhq.safetensors", NOON, 50, 0.07, 0.001),
-        ("mine.pkl", NIGHT, 100, 0.006, 0.0005),
-        ("riverbeds-and-churches.pkl", SUNSET, 50, 0.006, 0.001),
+        ("mine.pkl", NIGHT, 100, 0.03, 0.0005),
+        ("riverbeds-and-churches.pkl", SUNSET, 50, 0.03, 0.001),
     ],
 )
 def test_table_11(generator, light, steps, rate, l2):

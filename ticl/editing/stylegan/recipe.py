@@ -78,7 +78,7 @@ _LEARNING_RATES = (
     | {Path(STYLEGANS[name].files[0].url).stem.lower(): rates for name, rates in _BY_NAME.items()}
     | {"sg2-lhq-1024": _LHQ}
 )
-_OTHER_RATE = 0.003  # in standard deviations of w
+_OTHER_RATE = 0.015  # in standard deviations of w
 
 
 def table_11(generator: str, target: Light, deviation: float) -> Tuning:
