@@ -94,7 +94,7 @@ def _ground_light(look: Look, fields: Fields, town: TownLight, sky: Tensor) -> t
     tone = look.tone.lerp(town.tone, lamplit)
 
     silhouetted = 0.9 * fields.canopy * look.added_stars * (1 - lamplit)
-    faded = torch.maximum(fields.faded * look.twilight * (1 - 0.3 * lamplit), silhouetted)
+    faded = torch.maximum(fields.faded * look.twilight * (1 - lamplit), silhouetted)
     as_sky = sky / (fields.day_sky + 0.03 - _black(look, fields)).clamp(min=0.3)
     slope = gain * tone * (1 + (prepared - 1) * lamplit)
     return (gain * (1 - tone / 2)).lerp(0.92 * as_sky, faded), slope * (1 - faded), saturation * (1 - faded)

@@ -128,12 +128,8 @@ def outdoor_lights(
     switches: Switches,
 ) -> NightLights:
     """`regions` are at half the size of the other maps."""
-    # People stand in front of shops, a far tower has no large windows, and a boat has no tail lights.
-    hidden = {
-        "shop": np.maximum(regions["person"], regions["town"]),
-        "window": 0.8 * regions["town"],
-        "vehicle": blur(regions["water"], 3),
-    }
+    # People stand in front of shops, and a boat has no tail lights.
+    hidden = {"shop": regions["person"], "vehicle": blur(regions["water"], 3)}
     seen = {part: chances[part] * resize(ramp(share, 0.6, 0.25), sky.shape) for part, share in hidden.items()}
     near = near_lights(image, sky, {**chances, **seen}, switches)
     windows, fixtures = near.windows, near.fixtures

@@ -62,9 +62,7 @@ def faded_land(ground: Array, regions: Mapping[str, Array], sky: Array, plate: A
     unit, land = length_unit(sky), regions["land"] + regions["water"]
     away = distance_from(sky > 0.5) / unit
     pale = ramp(luma(ground) / (luma(plate) + 0.05), 0.35, 1.0) * (land + regions["town"])
-    alike = ramp(difference(ground, plate), 0.24, 0.06) * ramp(
-        land + regions["town"] + regions["plant"] / 2, 0.2, 0.6
-    )
+    alike = ramp(difference(ground, plate), 0.24, 0.06) * ramp(land + regions["plant"] / 2, 0.2, 0.6)
     faded = np.maximum(0.42 * pale * ramp(away, 130, 0), alike * ramp(away, 110, 25))
     return blur(faded * (1 - 0.6 * ramp(regions["water"], 0.3, 0.8) * ramp(away, 8, 40)), 2 * unit)
 
