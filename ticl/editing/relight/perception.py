@@ -48,16 +48,21 @@ class Perception:
 
 @torch.no_grad()
 def glance_at_light(picture: Tensor, device: torch.device) -> Light:
-    """As `perceive` reads it, from a smaller view."""
+    """Of an edit's result, from a small view."""
     dino = load_dino(device, half=True)
     summary, patches = dino(dino.prepare(picture))
-    return read_light(describe(picture, summary[0], patches[0]))
+    return read_light(describe(picture, summary[0], patches[0]), "result")
 
 
 def _is_daylit_room(picture: Tensor, parts: Tensor) -> bool:
     """Rooms look lamp-lit at any hour. A bright one, or one with bright windows, has all the way to go."""
     windows = F.interpolate(parts[:, PARTS.index("window"), None], picture.shape[2:]) > 0.5
     return bool(picture.mean() > 0.4 or (windows & (picture[:, 2:] > 0.7)).float().mean() > 0.003)
+
+
+def _has_a_bright_sky(picture: Tensor, reading: Reading) -> bool:
+    sky = F.interpolate(picture, reading.sky.shape)[0].mean(dim=0).numpy()[reading.sky > 0.9]
+    return bool(sky.size > 0.005 * reading.sky.size and sky.mean() > 0.55)
 
 
 def _has_lamps_on(picture: Tensor, reading: Reading) -> bool:
@@ -69,12 +74,14 @@ def _perceive(photo: Photo, guide: Guide) -> Perception:
     picture = working_picture(photo)
     reading = load_region_model(guide.device).read(picture, load_dino(guide.device, half=True))
     description = describe(picture, reading.summary, reading.patches[0])
-    setting, light = read_setting(description), read_light(description)
+    setting, light = read_setting(description), read_light(description, "source")
     if guide.head.backbone != DINO:  # a head on CLIP is the user's choice of clock
         light = guide.estimate(picture).light
     parts = load_part_network(guide.device).find(picture, reading.patches).cpu()
     if setting.indoors > 0.5 and _is_daylit_room(picture, parts):
         light = Light.at(12)
+    elif light.elevation < -12 and _has_a_bright_sky(picture, reading):
+        light = Light.at(12)  # a street in deep shade
     elif setting.town > 0.5 and -12 < light.elevation < -1 and not _has_lamps_on(picture, reading):
         light = replace(light, elevation=-1.0)  # dim, but its lamps are still to come
     return Perception(picture=picture, reading=reading, parts=parts, setting=setting, light=light)

@@ -3,6 +3,7 @@
 import functools
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import torch
 import torch.nn.functional as F
@@ -50,7 +51,7 @@ def read_setting(description: Tensor) -> Setting:
     return Setting(indoors=chances["indoors"], town=chances["town"])
 
 
-def read_light(description: Tensor) -> Light:
+def read_light(description: Tensor, of: Literal["source", "result"]) -> Light:
     """Squaring the chances keeps an unlikely light from pulling the sun far from the likely one."""
-    weights = (2 * _logits("light", description)).softmax(dim=0)
+    weights = (2 * _logits(of, description)).softmax(dim=0)
     return Light(float(weights @ torch.tensor(list(ELEVATIONS.values()))), rising=False)

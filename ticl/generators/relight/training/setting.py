@@ -26,7 +26,7 @@ def _fit(
 ) -> dict[str, Tensor]:
     features = torch.stack([description for description, _ in examples])
     scale = torch.where(torch.arange(features.shape[1]) < 2 * 384, dino_weight, 1)
-    model = LogisticRegression(C=0.005 / dino_weight, class_weight=boost, max_iter=500)
+    model = LogisticRegression(C=0.005 / dino_weight, class_weight=boost, max_iter=3000)
     model.fit((features * scale).numpy(), [label for _, label in examples])
     weight, bias = (torch.tensor(part).float() for part in (model.coef_, model.intercept_))
     return {f"{name}.weight": weight * scale, f"{name}.bias": bias}
@@ -38,7 +38,7 @@ def train_setting_probes(data: Path, cache: Path) -> dict[str, Tensor]:
     for probe, names in (("setting", SETTINGS), ("light", ELEVATIONS)):
         if {getattr(photo, probe) for photo in photos} != set(names):
             raise TiclError(f"{data} needs photos of every {probe}: {', '.join(names)}")
-    settings, lights, order = [], [], list(ELEVATIONS)
+    settings, lights, edited, order = [], [], [], list(ELEVATIONS)
     for photo in photos:
         summary, patches = (
             read(photo.path, PATCH_COUNT, dino, cache) for read in (cached_summary, cached_patches)
@@ -46,9 +46,11 @@ def train_setting_probes(data: Path, cache: Path) -> dict[str, Tensor]:
         description = describe(photo.picture(128), summary, patches)
         settings.append((description, SETTINGS.index(photo.setting)))
         lights.append((description, order.index(photo.light)))
-    # A result's light is read too, and an edit keeps much of what tells DINOv2 that it is day.
     for edits in own_edits(photos, list(_EDITS), dino, cache):
         for edit, summary, patches, light in zip(edits, *dino(edits), _EDITS.values(), strict=True):
-            lights.append((describe(edit[None], summary, patches), order.index(light)))
-    # Rooms are rare in the training photos, and not in users' folders. The light is mostly in the colours.
-    return _fit("setting", settings, 1.0, {0: 4}) | _fit("light", lights, 0.25, None)
+            edited.append((describe(edit[None], summary, patches), order.index(light)))
+    weights = _fit("setting", settings, 1.0, {0: 4})  # rooms are rare here, and not in users' folders
+    weights |= _fit("source", lights, 1.0, None)
+    weights["source.bias"][0] += 1.5  # a dark day that is taken for dusk would hardly be edited at all
+    # An edit keeps much of what tells DINOv2 that it is day, so a result is read mostly by its colours.
+    return weights | _fit("result", lights + edited, 0.25, None)
