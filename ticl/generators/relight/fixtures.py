@@ -130,7 +130,9 @@ def light_fixtures(image: Array, chances: Mapping[str, Array], sky: Array, switc
 
     redness = ramp(_redness(traffic) / (traffic[..., 0] + 0.1), 0.1, 0.35)
     tails = redness * ramp(cv2.dilate(nearby["taillight"], np.ones((int(5 * unit) | 1,) * 2)), 0.08, 0.3)
-    tails *= 0.35 + 0.65 * ramp(traffic[..., 0], 0.2, 0.8)
+    tails *= (0.35 + 0.65 * ramp(traffic[..., 0], 0.2, 0.8)) * ramp(
+        blur(nearby["vehicle"], 10 * unit), 0.02, 0.1
+    )
     light[band] += tinted(tails + 1.6 * _far_tail_lights(nearby["vehicle"], lamps[band], unit), _TAIL_COLOUR)
     for blob in _blobs(nearby["headlight"] * ramp(nearby["vehicle"], 0.2, 0.5), 0.6):
         light[band][blob.box] += _bulb(blob, brightness[band])[..., None] * _HEAD_COLOUR
