@@ -5,6 +5,7 @@ Command rows time the whole process. `--beside` times another checkout, such as 
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -62,7 +63,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--photos", type=Path, help="JPEGs to use in place of the demo photo")
     parser.add_argument("--beside", type=Path, help="another checkout")
-    parser.add_argument("--only", default="", help="keeps the rows whose name has this")
+    parser.add_argument("--only", default="", help="keeps the rows that match this pattern")
     parser.add_argument("--repeats", type=int, default=3, help="the fastest run counts")
     parser.add_argument("--many", type=int, default=0, help="adds a folder of this many 720p frames")
     options = parser.parse_args()
@@ -89,7 +90,7 @@ def main() -> None:
         cases[f"{options.many:,} 720p frames"] = (frame, options.many, night)
     print("| Edit |" + " Seconds | Peak GB |" * len(checkouts) + "\n|---|" + "---|---|" * len(checkouts))
     for case, (size, count, arguments) in cases.items():
-        if options.only in case:
+        if re.search(options.only, case):
             with tempfile.TemporaryDirectory() as name:
                 photos = make_photos(Path(name, "in"), sources, size, count)
                 paths = {
