@@ -20,7 +20,7 @@ from ticl.workflow.run import loaded_editor
 def run(cli, tiny_models, tmp_path, monkeypatch):
     """The real editor on shoot/a.png and shoot/garden/b.png, which it takes for photos by day."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("ticl.editing.relight.perception.read_light", lambda description: Light.at(12))
+    monkeypatch.setattr("ticl.editing.relight.perception.read_light", lambda *_: Light.at(12))
     Path("shoot/garden").mkdir(parents=True)
     with Image.open(ticl.demo_photo()) as demo:
         small = demo.resize((150, 100))

@@ -6,6 +6,7 @@ from sklearn.datasets import load_sample_image
 from ticl.editing.editor import Request
 from ticl.editing.methods import load_editor
 from ticl.editing.output import deliver
+from ticl.editing.relight.editor import WEIGHTS
 from ticl.editing.relight.settings import RelightSettings
 from ticl.images.photo import Photo
 from ticl.sun import Light
@@ -22,11 +23,15 @@ def edit(*pictures, **settings):
     )
 
 
-def test_guidance_moves_the_picture_towards_the_hour():
-    guide = load_editor(RelightSettings()).guide
-    results = [edit(PAGODA, steps=steps, l2_weight=0, learning_rate=0.1)[0].result for steps in (0, 4)]
-    before, after = guide.head.embed(guide.features(results)) @ guide.head.embed_hours([19])[0]
-    assert after > before
+def test_guidance_lowers_the_loss_of_the_delivered_picture():
+    guide, photo = load_editor(RelightSettings()).guide, Photo(PAGODA)
+    results = [
+        deliver(edit(PAGODA, steps=steps, l2_weight=0, learning_rate=0.1)[0], photo) for steps in (0, 4)
+    ]
+    features = guide.features([torch.from_numpy(one.preview(224)) for one in (photo, *results)])
+    off_the_hour = 1 - guide.head.embed(features[1:]) @ guide.head.embed_hours([19])[0]
+    before, after = off_the_hour + WEIGHTS.scene * (1 - torch.cosine_similarity(features[1:], features[:1]))
+    assert after < before
 
 
 def test_an_edit_does_not_depend_on_its_batch():

@@ -110,7 +110,9 @@ def near_lights(image: Array, sky: Array, chances: Regions, switches: Switches) 
         on = choose_lit(panes, switches.windows, switches.seed)
     else:
         panes, on = corrected_panes(panes, switches.masks.windows)
-    on, lamps = switches.memory.windows(panes.labels, on, choose_lamps(panes, switches.seed))
+    on, lamps = switches.memory.windows(
+        panes.labels, on, choose_lamps(panes, switches.windows, switches.seed)
+    )
     return NearLights(
         windows=light_windows(image, panes, on & switches.lights, lamps),
         fixtures=light_fixtures(image, chances, sky, switches.lights),

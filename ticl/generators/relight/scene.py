@@ -164,7 +164,8 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
     urban, distant = inhabited * float(ramp(built_share, 0.04, 0.3)), distance_of(regions, sky)
     chances = part_chances(parts, image.shape)
     vehicles = halved(chances["vehicle"])
-    driving = in_traffic(regions, sky, vehicles) * switches.lights * (not indoors)
+    staged = switches.windows == "all"  # a listing's house, where a car on the drive is no traffic
+    driving = in_traffic(regions, sky, vehicles) * (switches.lights and not indoors and not staged)
 
     if indoors:
         night = indoor_lights(image, chances, sharp_sky)

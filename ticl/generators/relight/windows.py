@@ -138,13 +138,14 @@ def choose_lit(panes: Panes, which: LitWindows, seed: int) -> NDArray[np.bool_]:
     return panes.is_shop | (_rooms(panes, seed)[:, 0] < np.interp(len(panes.is_shop), (7, 30), (1, 0.58)))
 
 
-def choose_lamps(panes: Panes, seed: int) -> Array:
+def choose_lamps(panes: Panes, which: LitWindows, seed: int) -> Array:
     """[labels, 5]: the colour of each room's lamp, and where it hangs."""
     draws = _rooms(panes, seed)
     variety = float(np.interp(len(draws), (5, 18), (0.35, 1)))  # one household has one kind of bulb
     colours = _ROOM_COLOURS[np.searchsorted(np.cumsum(_ROOM_ODDS[:-1]), draws[:, 1])]
     colours = _ROOM_COLOURS[0] + variety * (colours - _ROOM_COLOURS[0])
-    colours *= 1.05 - 0.5 * variety * draws[:, 2:3] ** 1.5
+    dimming = 0.15 if which == "all" else 0.5  # whoever asks for every window wants each to glow
+    colours *= 1.05 - dimming * variety * draws[:, 2:3] ** 1.5
     return np.hstack([colours, draws[:, 3:]])
 
 
