@@ -97,6 +97,38 @@ def test_stars_show_in_a_clear_sky_alone(sky, starry):
     assert (night[SKY].diff(dim=3).abs().max() > 0.02) == starry
 
 
+def test_stars_avoid_a_bank_of_blue_cloud():
+    picture, *found = street(sky=(0.5, 0.62, 0.8), built=False)
+    picture[..., :300, :360] += 0.1 * (torch.arange(300) / 7).sin()[:, None]
+    twinkle = paint(scene_of((picture, *found), COUNTRY), 22)[..., :200, :].diff(dim=3).abs()
+    assert twinkle[..., :300].max() < 0.01 and twinkle[..., 460:].max() > 0.05
+
+
+@pytest.mark.parametrize("hours", [19, 19.7, 22])
+def test_a_wrong_skyline_through_a_hazy_ridge_does_not_show(hours):
+    picture, reading, parts = street(built=False)
+    picture[..., 260:300, :] = torch.tensor([0.47, 0.62, 0.85])[:, None, None]
+    reading.sky[130:, :180] = 0  # the ridge is land on the left, and sky on the right
+    edited = paint(scene_of((picture, reading, parts), COUNTRY, lights=False), hours)
+    ridge = edited[0, :, :, 345:375].mean(dim=0)
+    assert (ridge[280].max() - ridge[280].min()) < 0.04 * ridge[280].mean()
+    assert (ridge[263] < 0.95 * ridge[256]).all()  # and it keeps its outline on both
+
+
+def test_hazy_land_fades_into_the_sky():
+    picture, *found = street(built=False)
+    picture[:] = torch.from_numpy(np.interp(np.arange(480), [280, 480], [0.85, 0.4]))[:, None]
+    column = paint(scene_of((picture, *found), COUNTRY), 19)[0, :, :, 360]
+    assert column.diff(dim=1).abs().max() < 0.02
+
+
+def test_faint_twigs_in_a_blue_sky_are_kept():
+    picture, *found = street(built=False)
+    picture[..., 150:250, 300:400:6] *= 0.75
+    row = paint(scene_of((picture, *found), COUNTRY), 19.7)[0, :, 200].mean(dim=0)
+    assert (row[300:400:6] < 0.8 * row[303:403:6]).all()
+
+
 def test_the_seed_picks_the_windows(night):
     again, other = (paint(scene_of(seed=seed), 22) for seed in (0, 1))
     assert torch.equal(again, night)

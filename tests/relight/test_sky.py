@@ -74,12 +74,13 @@ def test_the_sky_reaches_down_between_towers():
     assert share[gap].min() > 0.99 and share[100:, :198].max() < 0.01
 
 
-def test_hazy_land_fades_into_the_sky():
-    image = np.empty((*SIZE, 3), np.float32)
-    image[:] = np.interp(np.arange(SIZE[0]), [96, 300], [0.9, 0.4])[:, None, None]
-    column = share_under_white_sky(image)[:, 240]
-    assert column[0] > 0.99 and column[200] < 0.01
-    assert np.abs(np.diff(column)).max() < 0.1
+def test_the_mask_goes_across_a_wire_and_round_a_dense_crown():
+    image = np.dstack([0.3 + 0.6 * mask(SKY)] * 3)
+    crown, wire = np.s_[24:96, 48:168], np.s_[40:42, 240:]
+    image[crown][::3] = image[crown][:, ::2] = image[wire] = 0.55
+    rough, plants = mask(SKY) - 0.4 * mask(crown) - mask(wire), resize(mask(crown), PATCHES)
+    share = find_matte(image, rough, plants, np.zeros_like(plants)).share(image)
+    assert share[40:80, 70:150].max() < 0.1 and share[:90, 250:].min() > 0.8
 
 
 @pytest.mark.weights

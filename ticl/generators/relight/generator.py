@@ -23,6 +23,7 @@ from ticl.generators.relight.shading import (
     compose,
     expose,
     separate,
+    separate_off_skyline,
     shade_ground,
     under_sky,
 )
@@ -42,8 +43,11 @@ def _squashed(values: Tensor, side: int = _RENDER_SIDE) -> Tensor:
 
 
 def _squashed_layers(scene: Scene) -> Layers:
-    clear = F.interpolate(scene.cut.clear, scene.image.shape[2:], mode="bilinear")
-    return each(_squashed, separate(scene.image, replace(scene.cut, clear=clear)))
+    faded, clear = (
+        F.interpolate(broad, scene.image.shape[2:], mode="bilinear")
+        for broad in (scene.cut.faded, scene.cut.clear)
+    )
+    return each(_squashed, separate(scene.image, replace(scene.cut, faded=faded, clear=clear)))
 
 
 def _squashed_view(view: View) -> View:
@@ -115,10 +119,14 @@ class LightMaps:
     starlight: Tensor
 
     def painter(self, size: tuple[int, int], catalogue: NDArray) -> Painter:
-        stars = Stars.draw(*size, catalogue) if self.starlight.max() > 0.01 else None
+        starlight = self.starlight[0, 0].cpu().numpy()
+        stars = Stars.draw(*size, catalogue, starlight) if starlight.max() > 0.01 else None
 
-        # Most strips have no sky or no windows, and skip half of the work.
-        has_sky = _rows_with(self.cut.offset, size) | _rows_with(self.cut.slope[:, 2:], size)
+        # Most strips have no sky, no ground or no windows, and skip part of the work.
+        cut = self.cut
+        on_skyline = _rows_with(cut.slope[:, 2:], size) | _rows_with(cut.offset * (1 - cut.offset), size)
+        has_sky = _rows_with(cut.offset, size) | _rows_with(cut.faded, size)
+        has_ground = on_skyline | _rows_with(1 - cut.offset, size)
         has_windows, lighting = _rows_with(self.lighting.windows.share, size), self.lighting
 
         def paint(rows: Tensor, top: int) -> Tensor:
@@ -126,14 +134,19 @@ class LightMaps:
                 return enlarge_rows(values, top, rows.shape[2], size) if _is_map(values) else values
 
             strip = slice(top, top + rows.shape[2])
-            layers = separate(rows, each(here, self.cut)) if has_sky[strip].any() else None
+            layers = None
+            if on_skyline[strip].any():
+                layers = separate(rows, each(here, cut))
+            elif has_sky[strip].any():
+                layers = separate_off_skyline(rows, *map(here, (cut.offset, cut.faded, cut.clear)))
             windows = each(here, lighting.windows) if has_windows[strip].any() else None
-            relit = shade_ground(layers.ground if layers else rows, each(here, lighting.ground), windows)
+            relit = layers.ground if layers else rows
+            if has_ground[strip].any():
+                relit = shade_ground(relit, each(here, lighting.ground), windows)
             if layers:
                 relit = under_sky(relit, layers, each(here, lighting.sky))
             if layers and stars:
-                open_sky = (layers.sky**4 - 4 * layers.cloud - 6 * layers.gloom).clamp_(min=0)
-                relit += stars.strip(top, rows.shape[2]).to(rows.device) * open_sky * here(self.starlight)
+                stars.shine(relit, top, layers)
             return expose(rows, relit.add_(here(lighting.emitted)), lighting)
 
         return paint

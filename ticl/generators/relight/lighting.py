@@ -22,15 +22,16 @@ _TOWN_CLOUD = (1.9, 1.65, 1.7)  # clouds catch the lamps from below
 
 def _sky(look: Look, fields: Fields) -> tuple[Tensor, Tensor]:
     """The colours of clear sky and of lit cloud."""
-    low, high = (-fields.altitude / 0.24).exp(), (fields.altitude / 0.72).square().tanh()
+    # At night the horizon is no bright seam.
+    altitude = _in_sum(fields.altitude, 0.07 * look.stars)
+    low, high = (-altitude / 0.24).exp(), (altitude / 0.72).square().tanh()
     across = torch.linspace(0, 1, low.shape[3], device=low.device)
     sun_at = torch.where(look.sun_at < 0, fields.sun_at, look.sun_at)
-    glow = (
-        look.sun_glow
-        * (-((across - sun_at) / 0.4).square() - fields.altitude / (0.36 - 0.12 * look.stars)).exp()
-    )
+    glow = look.sun_glow * (-((across - sun_at) / 0.4).square() - altitude / (0.36 - 0.08 * look.stars)).exp()
     clear = look.midsky.lerp(look.zenith, high).lerp(look.horizon, low) + glow
+    clear = clear.lerp(brightness_of(clear), 0.25 * fields.overcast * look.stars)
     cloud = look.cloud.lerp(clear, 0.3 * high) + glow
+    cloud = cloud + look.stars * (0.3 * low * look.horizon - 0.4 * glow)  # the moon lights low cloud too
     # A town's own light drowns the night's.
     drowned = fields.urban * look.lamps * (2 * look.stars).clamp(max=1)
     town = look.town.zenith.lerp(look.town.horizon, (-fields.altitude / 0.45).exp()) + 0.25 * glow
@@ -64,8 +65,11 @@ def _skylight(look: Look, fields: Fields, even: Tensor, sky: Tensor) -> Tensor:
     ambient = ambient * (1 - 0.8 * fields.indoors * look.lamps * (1 - fields.outside))
     # Ripples blur the reflection, so water is never as vivid as the sky above it.
     reflected = sky.lerp(sky.mean(dim=(2, 3), keepdim=True), 0.3 + 0.25 * look.stars)
-    reflected = reflected * (fields.water_gain * (1 + 0.25 * look.stars))
-    gain = (look.ambient * ambient * even).lerp(reflected, fields.water * look.twilight)
+    reflected = reflected * (fields.water_gain * (1 + (0.5 - 0.25 * fields.urban) * look.stars))
+    mirrored = (
+        fields.water * look.twilight * (1 - 0.4 * look.stars * (1 - fields.urban))
+    )  # the rest is moonlit
+    gain = (look.ambient * ambient * even).lerp(reflected, mirrored)
     beyond_glass = (0.9 - 0.35 * look.stars) * even * look.midsky.lerp(look.horizon, 0.4)
     return gain.lerp(beyond_glass, 0.6 * fields.outside * look.lamps)
 
@@ -93,11 +97,7 @@ def _ground_light(look: Look, fields: Fields, town: TownLight, sky: Tensor) -> t
     saturation = saturation * (-3 * fields.flare * look.added_lamps).exp()
     tone = look.tone.lerp(town.tone, lamplit)
 
-    silhouetted = 0.9 * fields.canopy * look.added_stars * (1 - lamplit)
-    faded = torch.maximum(fields.faded * look.twilight * (1 - lamplit), silhouetted)
-    as_sky = sky / (fields.day_sky + 0.03 - _black(look, fields)).clamp(min=0.3)
-    slope = gain * tone * (1 + (prepared - 1) * lamplit)
-    return (gain * (1 - tone / 2)).lerp(0.92 * as_sky, faded), slope * (1 - faded), saturation * (1 - faded)
+    return gain * (1 - tone / 2), gain * tone * (1 + (prepared - 1) * lamplit), saturation
 
 
 def _vignette(look: Look, fields: Fields) -> Tensor:
@@ -129,6 +129,7 @@ def light(look: Look, fields: Fields, details: Details, town: TownLight) -> Ligh
 
     clear, cloud = _sky(look, fields)
     gain, slope, saturation = _ground_light(look, fields, town, clear)
+    clear = clear * fields.sky_hue
     switched_on = _switched_on(look, fields)
     windows_on = (1.4 * look.added_lamps).clamp(max=1)  # indoors it gets dark sooner
     own = torch.maximum(
@@ -155,7 +156,7 @@ def light(look: Look, fields: Fields, details: Details, town: TownLight) -> Ligh
             kept=own,
             dimmed=0.5 * look.added_lamps * details.dark_glass,
         ),
-        sky=SkyLight(clear=clear, cloud=cloud, twilight=look.twilight),
+        sky=SkyLight(clear=clear, cloud=cloud.lerp(clear, fields.not_cloud), twilight=look.twilight),
         windows=WindowLight(
             light=windows_on
             * (1 - 0.22 * fields.driving)

@@ -170,6 +170,7 @@ def adjust(look: Look, parameters: Tensor) -> Look:
         highlights=look.town.highlights,
         shade=look.town.shade * gain["shade"] * warmer("shade_warmth"),
     )
+    sky = sky ** (1 - 0.45 * look.stars)  # unchecked, the guide turns a moonlit sky violet
     return replace(
         look,
         ambient=look.ambient * gain["exposure"] ** (1 - 0.7 * look.ambient[:, 1:2]) * warmer("warmth") ** 0.6,

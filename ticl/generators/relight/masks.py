@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from ticl.generators.relight.filters import Array, blur, grow, ramp, resize
+from ticl.generators.relight.filters import Array, blur, grow, halved, ramp, resize
 from ticl.generators.relight.matte import Matte
 from ticl.generators.relight.window_panes import Panes
 
@@ -28,6 +28,9 @@ def corrected_matte(matte: Matte, image: Array, mask: Array) -> Matte:
         matte,
         slope=matte.slope * (1 - changed[..., None]),
         offset=matte.offset + (wanted - matte.offset) * changed,
+        crowns=matte.crowns * (1 - halved(changed)),
+        wires=matte.wires * (1 - halved(changed)),
+        corrected=halved(changed),
     )
 
 

@@ -15,7 +15,6 @@ from ticl.generators.relight.filters import (
     Array,
     blur,
     difference,
-    distance_from,
     fill,
     grow,
     halved,
@@ -35,9 +34,21 @@ class Matte:
     spill: Array  # [H, W, 3]: sky minus ground colour, to take out of mixed pixels
     plate: Array  # [H/2, W/2, 3]: the colour of the nearest sky
     horizon: float  # as a share of the height
+    crowns: Array  # [H/2, W/2]: so many twigs that the sky behind them has no outline
+    wires: Array  # [H/2, W/2]: too thin to have a light of their own
+    corrected: Array  # [H/2, W/2]: where a photographer's mask has overruled all this
+
+    def unmixed(self, image: Array) -> Array:
+        """The share of each pixel's colour that is the sky's."""
+        return (_dot(self.slope, image) + self.offset).clip(0, 1)
+
+    def outlined(self, unmixed: Array) -> Array:
+        """Open sky, as one would draw it: across wires, and round a dense crown."""
+        wires, crowns = (resize(part, unmixed.shape) for part in (self.wires, self.crowns))
+        return np.maximum(unmixed, wires) * (1 - crowns)
 
     def share(self, image: Array) -> Array:
-        return (_dot(self.slope, image) + self.offset).clip(0, 1)
+        return self.outlined(self.unmixed(image))
 
 
 def _dot(first: Array, second: Array) -> Array:
@@ -56,7 +67,7 @@ def _without_silhouettes(rough: Array, image: Array) -> Array:
     return rough * (1 - ramp(rows, 0.45, 0.55) * ramp(brightness / above, 0.35, 0.2))
 
 
-def _contrast(image: Array, side: int) -> Array:
+def contrast(image: Array, side: int) -> Array:
     """The range of colours in the square round each pixel."""
     window = np.ones((side, side), np.uint8)
     return difference(cv2.dilate(image, window), cv2.erode(image, window))
@@ -67,14 +78,14 @@ def _with_pockets(rough: Array, image: Array) -> Array:
     sky = rough > 0.6
     alike = ~sky & (difference(image, fill(image, sky, 2)) < 0.1)
     _, labels = cv2.connectedComponents(
-        (alike & (_contrast(image, 3) < 0.035)).astype(np.uint8), connectivity=4
+        (alike & (contrast(image, 3) < 0.035)).astype(np.uint8), connectivity=4
     )
     pieces = labels.astype(np.intp)
     area = np.bincount(pieces.ravel())
     # Where a piece ends without an edge, taking it in would draw one.
     around = cv2.dilate(labels.astype(np.float32), np.ones((5, 5), np.uint8)).astype(np.intp)
     rim = (around > 0) & (pieces == 0) & ~grow(sky, 2)
-    sharp = np.bincount(around[rim], _contrast(image, 5)[rim], len(area))
+    sharp = np.bincount(around[rim], contrast(image, 5)[rim], len(area))
     bounded = sharp >= 0.13 * np.bincount(around[rim], minlength=len(area))
     # A gap between towers is small and meets the sky at its mouth; a strip of far hills does so all along.
     mouth = np.bincount(pieces[grow(sky, 1)], minlength=len(area))
@@ -92,23 +103,16 @@ def _slits(image: Array, sky: NDArray[np.bool_], plate: Array, unit: float) -> N
     brightness, reach = luma(image), np.ones((1, round(22 * unit) | 1), np.uint8)
     smooth = np.abs(np.diff(brightness, axis=0, prepend=brightness[:1])) < 0.035
     open_ = sky | (smooth & (np.abs(brightness - luma(plate)) < 0.16))
-    rows = np.arange(len(sky), dtype=np.int16)[:, None]
-    below_sky = np.maximum.accumulate(rows * sky, axis=0) > np.maximum.accumulate(rows * ~open_, axis=0)
     narrow = cv2.morphologyEx(brightness, cv2.MORPH_TOPHAT, reach) > 0.15
-    return below_sky & narrow
-
-
-def _haze(image: Array, sky: NDArray[np.bool_], plate: Array, unit: float) -> Array:
-    """Where the skyline crosses no edge, land fades into sky. So must the matte, or it draws one."""
-    smooth = blur(image, 0.5)
-    edge = _contrast(smooth, max(3, round(7 * unit) | 1))
-    skyline = grow(sky, 1) & ~sky
-    # A white wall meets a white sky without an edge too, but haze would have dimmed its windows and eaves.
-    veiled = ramp(blur((edge > 0.2) & ~sky, 20 * unit), 0.12, 0.04)
-    edgeless = blur(skyline * (edge < 0.035), 16 * unit) > 0.5 * blur(skyline, 16 * unit)
-    near = veiled * ramp(distance_from(skyline & edgeless & (veiled > 0.9)), 110 * unit, 15 * unit)
-    daylit = ramp(luma(plate), 0.22, 0.32)  # at night everything is the colour of the sky
-    return near * daylit * ramp(difference(smooth, plate), 0.22, 0.02)
+    slits, fed = np.zeros_like(sky), sky[0]
+    for row in range(1, len(sky)):
+        fed = sky[row] | (fed & open_[row])
+        slit = fed & narrow[row]
+        # A slit may lean, or widen where a tower steps in.
+        slit[1:] |= slit[:-1] & open_[row, 1:] & narrow[row, 1:]
+        slit[:-1] |= slit[1:] & open_[row, :-1] & narrow[row, :-1]
+        slits[row], fed = slit, fed | slit
+    return slits
 
 
 def find_matte(image: Array, rough: Array, porous: Array, water: Array) -> Matte:
@@ -118,26 +122,50 @@ def find_matte(image: Array, rough: Array, porous: Array, water: Array) -> Matte
     # A pale sea has the sky's colour, and meets it without much of an edge.
     dry = ramp(resize(blur(water, 0.8), rough.shape), 0.35, 0.2)
     soft = ramp(resize(rough + dry * (_with_pockets(rough, small) - rough), shape), 0.2, 0.7)
-    sky, nothing = soft > 0.5, np.zeros_like(image)
+    sky, nothing, half = soft > 0.5, np.zeros_like(image), halved(image)
+    crowns, wires, corrected = np.zeros((3, *half.shape[:2]), np.float32)
     if sky.all() or not sky.any():
-        return Matte(nothing, sky.astype(np.float32), nothing, halved(image), float(sky.all()))
-    # Well below the lowest sky there is nothing to work out.
+        return Matte(
+            nothing, sky.astype(np.float32), nothing, half, float(sky.all()), crowns, wires, corrected
+        )
     unit, reach = length_unit(sky), round(shape[1] / rough.shape[1]) + 1
-    rows = slice(0, rows_around(soft > 0.01, 130 * unit).stop)
-    slope, offset, spill = nothing.copy(), np.zeros_like(soft), nothing
-    leaves = resize(blur(resize(porous, rough.shape), 3 * reach * len(rough) / len(sky)) * dry, shape)
-    slope[rows], offset[rows], spill[rows] = _colour_model(image[rows], soft[rows], leaves[rows], reach, unit)
-    return Matte(slope, offset, spill, fill(halved(image), grow(halved(soft) > 0.9, -2)), _horizon(sky))
+    inner = grow(sky, -reach)
+    plate = fill(half, halved(inner + np.float32(0.02) * (soft > 0.95) + np.float32(1e-4) * sky), 2)
+    leaves = blur(resize(porous, rough.shape), 3 * reach * len(rough) / len(sky)) * dry
+    # Above the highest ground and well below the lowest sky there is nothing to work out.
+    top, bottom = (
+        rows_around(soft < 0.99, 12 * unit).start // 2,
+        rows_around(soft > 0.01, 90 * unit).stop // 2,
+    )
+    rows, half_rows = slice(2 * top, 2 * bottom), slice(top, bottom)
+    slope, offset, spill = nothing.copy(), soft.copy(), nothing
+    band, leaves = image[rows], resize(leaves, shape)[rows]
+    slope[rows], offset[rows], spill[rows] = _colour_model(
+        band, soft[rows], inner[rows], resize(plate[half_rows], band.shape), leaves, reach, unit
+    )
+    found = halved((_dot(slope[rows], band) + offset[rows]).clip(0, 1))
+    crowns[half_rows], wires[half_rows] = _crowns(band, halved(leaves), found, unit), _wires(found, unit)
+    return Matte(slope, offset, spill, plate, _horizon(sky), crowns, wires, corrected)
+
+
+def _crowns(image: Array, leaves: Array, sky: Array, unit: float) -> Array:
+    """`leaves` and `sky` are at half the size of `image`, as is the result."""
+    brightness = luma(image)
+    between = cv2.morphologyEx(brightness, cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8))
+    twigs = halved(ramp((between - brightness) / (between + 0.05), 0.02, 0.12))
+    return ramp(blur(twigs, 3 * unit), 0.58, 0.68) * ramp(leaves, 0.15, 0.35) * blur(grow(sky > 0.3, 2), 1)
+
+
+def _wires(sky: Array, unit: float) -> Array:
+    closed = cv2.morphologyEx(sky, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+    return closed * grow(closed - sky > 0.1, 1) * ramp(blur(sky, 4 * unit), 0.35, 0.55)
 
 
 def _colour_model(
-    image: Array, soft: Array, leaves: Array, reach: int, unit: float
+    image: Array, soft: Array, inner: Array, plate: Array, leaves: Array, reach: int, unit: float
 ) -> tuple[Array, Array, Array]:
-    """A matte's slope, offset and spill. `reach` is how far off the skyline of `soft` may be, in pixels."""
-    sky = soft > 0.5
-    inner = grow(sky, -reach)
-    plate = fill(image, inner + 0.02 * (soft > 0.95) + 1e-4 * sky)
-    soft = np.maximum(soft, _slits(image, sky, plate, unit))
+    """A matte's slope, offset and spill. The skyline of `soft` may be `reach` pixels off; `inner` is sure."""
+    soft = np.maximum(soft, _slits(image, soft > 0.5, plate, unit))
     sky = soft > 0.5
     ground = (soft < 0.2) * (1e-4 + ramp(difference(image, plate), 0.03, 0.3))
     behind = fill(image, ground)
@@ -159,5 +187,4 @@ def _colour_model(
     slope = weighted(direction, 1 / ((_dot(direction, spill) + 1e-3) * (high - low)))
     offset = -_dot(slope, behind) - low / (high - low)
     offset = offset * by_colour + soft * (1 - by_colour)
-    haze = resize(_haze(halved(image), halved(soft) > 0.5, halved(plate), unit / 2), soft.shape)
-    return weighted(slope, by_colour * (1 - haze)), offset * (1 - haze) + haze, spill
+    return weighted(slope, by_colour), offset, spill

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ticl.generators.relight.bundles import Bundle, each
 from ticl.generators.relight.daylight import measure_daylight, neutral_balance
+from ticl.generators.relight.fading import fading
 from ticl.generators.relight.filters import Array, blur, halved, length_unit, luma, ramp, resize, weighted
 from ticl.generators.relight.masks import UNLIT, Masks, corrected_matte
 from ticl.generators.relight.matte import Matte, find_matte
@@ -25,8 +26,8 @@ from ticl.generators.relight.regions import REGIONS, Reading
 from ticl.generators.relight.relighter import View
 from ticl.generators.relight.roads import headlight_beam, in_traffic, roadside
 from ticl.generators.relight.setting import Setting
-from ticl.generators.relight.sky_shape import clear_sky, cloudless, sun_column
-from ticl.generators.relight.surfaces import canopy, faded_land, open_water, surface_shares
+from ticl.generators.relight.sky_shape import CLOUD_CHANNELS, clear_sky, hues, overcast, starry, sun_column
+from ticl.generators.relight.surfaces import open_water, surface_shares
 from ticl.generators.relight.town import distance_of, lamp_exposure, lamp_reach, lit_air, treetops, view_of
 
 
@@ -37,6 +38,7 @@ class Cut:
     slope: Tensor
     offset: Tensor
     spill: Tensor
+    faded: Tensor  # how far the ground changes as the sky does: haze, twigs, a doubtful skyline
     clear: Tensor  # the brightness of the sky between clouds
 
 
@@ -49,8 +51,9 @@ class Fields:
     vignette: Tensor  # the falloff of a lens that is wide open
     water: Tensor
     water_gain: Tensor  # scales the source's brightness there to a share of the sky's
-    faded: Tensor  # how far land is lost in the air
-    day_sky: Tensor  # the brightness of the source's, continued over the ground
+    overcast: Tensor  # how much of the sky is grey
+    sky_hue: Tensor  # a gain: how the source's colour differs from its clear sky's
+    not_cloud: Tensor  # may be brighter than the sky, but is too yellow for a cloud
     flare: Tensor
     relief: Tensor  # log of the broad brightness over its mean
     unshadow: Tensor  # log of the gain that fades the sun's shadows
@@ -60,7 +63,6 @@ class Fields:
     lamplight: Tensor  # gain from the windows and lamps in view
     outside: Tensor  # in a room, the view through its windows
     treetops: Tensor
-    canopy: Tensor
     air: Tensor  # haze that lamps light
     people: Tensor
     own_lights: Tensor  # what would be lamps if the source is already dark
@@ -143,7 +145,7 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
     """`picture` is [1, 3, h, w] on the CPU, and `parts` the part network's chances for it."""
     image, indoors = cv2.merge(list(picture[0].numpy())), setting.indoors > 0.5
     matte = _sky_matte(image, reading, indoors, switches.masks)
-    sharp_sky = matte.share(image)
+    sharp_sky = matte.unmixed(image)
     sharp_ground = (image - weighted(matte.spill, sharp_sky)).clip(0, 1)
     small, sky, ground = halved(image), halved(sharp_sky), halved(sharp_ground)
     unit, clear = length_unit(sky), clear_sky(small, sky)
@@ -153,9 +155,8 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
 
     y, x = (np.linspace(0, 1, side, dtype=np.float32) for side in sky.shape)
     altitude = np.abs(y[:, None] - matte.horizon) / max(matte.horizon, 0.45) + 0 * x
-    altitude += 0.28 * ramp(
-        sky[-max(1, len(sky) // 12) :].mean(), 0.02, 0.15
-    )  # looking up, with no horizon in view
+    looking_up = ramp(sky[-max(1, len(sky) // 12) :].mean(), 0.02, 0.15)  # with no horizon in view
+    altitude += looking_up * (0.2 - 0.55 * altitude)
     water, water_gain = open_water(ground, regions)
 
     built = regions["facade"] + regions["window"] + regions["roof"] + regions["town"]
@@ -176,6 +177,10 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
         surface = functools.partial(daylight.surface, sharp_ground, unshadow)
         night = outdoor_lights(image, surface, sharp_sky, regions, reading, chances, allowed)
     shining = ramp(blur(luma(ground), 2 * unit), 0.2, 0.6)
+    dry = ramp(water, 0.7, 0.2)
+    reach = lamp_reach(ground, regions, sky, inhabited, urban) * (not indoors)
+    faded = fading(small, regions, sky, reading.sky, matte, reach) * (not indoors)
+    sky_hue, not_cloud = hues(small, clear, sky, faded)
     fields = _tensors(
         Fields,
         altitude=altitude,
@@ -183,19 +188,19 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
         vignette=1.13 - 0.22 * ((2 * y[:, None] - 1) ** 2 + (2 * x - 1) ** 2),
         water=water * (not indoors),
         water_gain=water_gain,
-        faded=faded_land(ground, regions, sky, matte.plate) * (not indoors),
-        day_sky=luma(matte.plate),
+        sky_hue=sky_hue,
+        not_cloud=not_cloud,
+        overcast=overcast(clear, sky),
         flare=daylight.flare,
         relief=daylight.relief,
         unshadow=unshadow,
-        own_lights=shining * blur(built + regions["street"] + regions["thing"], 8 * unit),
+        own_lights=shining * blur(built + regions["street"] + regions["thing"], 8 * unit) * dry,
         evening_gain=daylight.evening_gain,
-        reach=lamp_reach(ground, regions, sky, inhabited, urban) * (not indoors),
+        reach=reach,
         lamp_exposure=lamp_exposure(regions, sky, vehicles, distant) * roadside(regions, driving),
         lamplight=night.lamplight + headlight_beam(regions, vehicles, driving),
         outside=halved(night.dark_glass) if indoors else 0,
         treetops=treetops(regions, sky),
-        canopy=canopy(ground, regions, sky, matte.plate) * ramp(y[:, None] - matte.horizon, 0.02, -0.05),
         air=urban * lit_air(regions, sky, altitude),
         people=ramp(blur(regions["person"], 40 * unit), 0.15, 0.6),
         ground_colour=daylight.colour,
@@ -216,15 +221,21 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
         window_glass=night.windows.glass,
         window_frames=night.windows.frames,
     )
+    dark_sky = (switches.lights and not indoors) * (1 - 0.9 * urban) * (1 - 0.6 * driving)
     return Scene(
         image=picture,
         ground=ground,
-        sky=sharp_sky,
-        cut=_tensors(Cut, slope=matte.slope, offset=matte.offset, spill=matte.spill, clear=clear),
+        sky=matte.outlined(sharp_sky),
+        cut=_tensors(
+            Cut,
+            slope=matte.slope,
+            offset=matte.offset,
+            spill=matte.spill,
+            faded=faded,
+            clear=clear @ np.float32(CLOUD_CHANNELS),
+        ),
         fields=fields,
         details=details,
         view=view_of(daylight.surface(ground, unshadow), sky, night.sources, reading.patches, reading.shares),
-        starry=_tensor(
-            cloudless(small, sky) * switches.lights * (1 - 0.9 * urban) * (1 - 0.6 * driving) * (not indoors)
-        ),
+        starry=_tensor(starry(small, sky, clear, altitude) * dark_sky),
     )

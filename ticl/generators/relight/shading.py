@@ -14,15 +14,16 @@ from ticl.generators.relight.sky_shape import CLOUD_CHANNELS
 from ticl.generators.relight.tones import brightness_of, shoulder
 
 _BANDING = 0.008  # JPEG steps by this much in a clear sky, which must not become clouds
+_DARKEST_SKY = 0.2  # a ratio to a darker one would be mostly noise
 
 
 @dataclass(frozen=True)
 class Layers:
     image: Tensor
-    sky: Tensor  # share of each pixel
+    sky: Tensor  # the share of each pixel that changes as the sky does
     ground: Tensor  # with the old sky's colour taken out
     cloud: Tensor  # 0..1 where the sky is brighter than clear sky
-    gloom: Tensor  # 0..1 where it is darker: storm clouds, birds, wires
+    shade: Tensor  # a gain: below 1 on storm clouds, far hills and twigs, and above it on the whitest cloud
 
 
 @dataclass(frozen=True)
@@ -65,15 +66,26 @@ class Lighting:
 
 
 def separate(image: Tensor, cut: Cut) -> Layers:
-    sky = (cut.slope * image).sum(dim=1, keepdim=True).add_(cut.offset).clamp_(0, 1)
-    ground = torch.addcmul(image, sky, cut.spill, value=-1).clamp_(0, 1)
-    unmixed = brightness_of(image, CLOUD_CHANNELS).addcmul_(1 - sky, brightness_of(cut.spill, CLOUD_CHANNELS))
-    above = unmixed.sub_(cut.clear).mul_(sky)
-    above = F.softshrink(above, _BANDING)
-    cloud = 1 - (above * -2.4).clamp_(max=0).exp_()
-    grey = (2.2 - 5 * (image[:, 2:] - image[:, :1])).clamp_(0, 1)  # a deeper blue is no cloud
-    gloom = above.mul_(grey).div_(cut.clear + 0.15).clamp_(-0.9, 0).neg_()
-    return Layers(image=image, sky=sky, ground=ground, cloud=cloud, gloom=gloom)
+    matte = (cut.slope * image).sum(dim=1, keepdim=True).add_(cut.offset).clamp_(0, 1)
+    sky = torch.addcmul(matte, 1 - matte, cut.faded)
+    ground = torch.addcmul(image, matte, cut.spill, value=-1).clamp_(0, 1)
+    unmixed = brightness_of(image, CLOUD_CHANNELS)
+    unmixed.addcmul_((1 - sky).mul_(matte).div_(sky + 1e-4), brightness_of(cut.spill, CLOUD_CHANNELS))
+    return _layers(image, sky, ground, unmixed, cut.clear)
+
+
+def separate_off_skyline(image: Tensor, offset: Tensor, faded: Tensor, clear: Tensor) -> Layers:
+    """The same for rows in which no pixel mixes sky and ground, at half the cost."""
+    return _layers(image, torch.maximum(offset, faded), image, brightness_of(image, CLOUD_CHANNELS), clear)
+
+
+def _layers(image: Tensor, sky: Tensor, ground: Tensor, brightness: Tensor, clear: Tensor) -> Layers:
+    above = F.softshrink(brightness.sub_(clear), _BANDING)
+    lit = above.clamp(min=0)
+    # As a ratio to the old sky, whatever the matte wrongly holds keeps its outline.
+    ratio = above.div_(clear.clamp(min=_DARKEST_SKY)).clamp_(-1, 0).add_(1)
+    shade = (0.45 * ratio).add_(0.55).mul_(ratio).addcmul_(lit, lit, value=1.1)
+    return Layers(image=image, sky=sky, ground=ground, cloud=lit.mul_(2.1).tanh_(), shade=shade)
 
 
 def shade_ground(ground: Tensor, light: GroundLight, windows: WindowLight | None) -> Tensor:
@@ -95,7 +107,7 @@ def _through_windows(ground: Tensor, brightness: Tensor, windows: WindowLight) -
 
 
 def under_sky(ground: Tensor, layers: Layers, light: SkyLight) -> Tensor:
-    sky = light.clear.lerp(light.cloud, layers.cloud) * (1 - layers.gloom)
+    sky = light.clear.lerp(light.cloud, layers.cloud) * layers.shade
     return ground.lerp(layers.image.lerp(sky, light.twilight), layers.sky)
 
 

@@ -5,9 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy import ndimage
 from torch import Tensor
 
-_COUNT = 16_000
+from ticl.generators.relight.shading import Layers
+
+_COUNT = 24_000
+_WARMTH = (0.3, 0.0, -0.35)
 
 
 def scatter_stars(seed: int) -> NDArray:
@@ -19,27 +23,40 @@ def scatter_stars(seed: int) -> NDArray:
 class Stars:
     rows: Tensor  # sorted
     columns: Tensor
-    values: Tensor
-    width: int
+    values: Tensor  # [3, pixels]
 
     @classmethod
-    def draw(cls, height: int, width: int, catalogue: NDArray) -> "Stars":
-        y, x, rank = catalogue[..., None, None]
+    def draw(cls, height: int, width: int, catalogue: NDArray, starlight: NDArray) -> "Stars":
+        """`starlight` [h, w] covers the picture, and says how well stars show."""
+        light = ndimage.map_coordinates(
+            starlight, catalogue[:2] * np.array(starlight.shape)[:, None] - 0.5, order=1, mode="nearest"
+        )
+        y, x, rank, light = np.vstack([catalogue, light])[:, light > 0.01, None, None]
         y, x = y * height, x * width
-        radius = (height * width) ** 0.5 / 2300 * (0.7 + 0.8 * rank**120)
-        sigma = np.maximum(radius, 0.5)
-        offsets = np.arange(-int(2 * sigma.max()) - 1, int(2 * sigma.max()) + 2)
-        rows, columns = np.broadcast_arrays(y.round() + offsets[:, None], x.round() + offsets)
-        # A star smaller than a pixel dims instead of shrinking.
-        peak = (0.04 + 0.1 * rank**2 + 0.3 * rank**12 + 0.7 * rank**90) * radius / sigma
-        values = peak * np.exp(-((rows - y) ** 2 + (columns - x) ** 2) / (2 * sigma**2))
-        inside = (columns >= 0) & (columns < width) & (values > 0.002)
-        order = rows[inside].argsort()
-        parts = (torch.from_numpy(part[inside][order]) for part in (rows, columns, values))
-        return cls(next(parts).long(), next(parts).long(), next(parts).float(), width)
+        radius = (height * width) ** 0.5 / 2400 * (0.75 + 0.8 * rank**200)
+        sigma = np.maximum(radius, 0.55)
+        reach = int(np.ceil(2 * sigma.max(initial=0)))
+        offsets = np.arange(-reach, reach + 1)
+        # Few stars are bright. One smaller than a pixel dims instead of shrinking.
+        peak = np.minimum(0.055 * (1.0001 - rank) ** -0.55, 1.1) * light * radius / sigma
+        rows, columns = y.round() + offsets[:, None], x.round() + offsets
+        values = peak * np.exp(-0.5 * ((rows - y) / sigma) ** 2) * np.exp(-0.5 * ((columns - x) / sigma) ** 2)
+        star, down, across = np.nonzero((columns >= 0) & (columns < width) & (values > 0.004))
+        order = rows[star, down, 0].argsort(kind="stable")
+        star, down, across = star[order], down[order], across[order]
+        warmth = (rank[star, 0, 0] * _COUNT) % 1 - 0.6  # the rank's last digits are as good as another throw
+        colours = values[star, down, across] * (1 + np.outer(_WARMTH, warmth))
+        parts = map(torch.from_numpy, (rows[star, down, 0], columns[star, 0, across], colours))
+        return cls(next(parts).long(), next(parts).long(), next(parts).float())
 
-    def strip(self, top: int, height: int) -> Tensor:
-        """[height, width]."""
-        first, last = torch.searchsorted(self.rows, torch.tensor([top, top + height])).tolist()
-        where = (self.rows[first:last] - top, self.columns[first:last])
-        return torch.zeros(height, self.width).index_put_(where, self.values[first:last], accumulate=True)
+    def shine(self, strip: Tensor, top: int, layers: Layers) -> None:
+        """Adds the stars to `strip` [1, 3, h, W] where `layers` has open sky."""
+        first, last = torch.searchsorted(self.rows, torch.tensor([top, top + strip.shape[2]])).tolist()
+        rows, columns, values = (
+            part[..., first:last].to(strip.device) for part in (self.rows, self.columns, self.values)
+        )
+        sky, cloud, shade = (
+            part[0, 0, rows - top, columns] for part in (layers.sky, layers.cloud, layers.shade)
+        )
+        open_sky = (sky**4 - 4 * cloud - 3 * (1 - shade).clamp(min=0)).clamp(min=0)
+        strip[0].permute(1, 2, 0).index_put_((rows - top, columns), (values * open_sky).T, accumulate=True)

@@ -26,7 +26,8 @@ def surface_shares(image: Array, shares: Array, sky: Array, unit: float) -> dict
     ground[..., REGIONS.index("roof") - 1] *= 3  # the probe takes most roofs for part of the facade
     weight = (1 - resize(sky, shares.shape[1:]))[..., None] + 1e-3
     ground = ground * weight + 0.05 * blur(ground * weight, 1.5)
-    snapped = snap(ground / ground.sum(axis=-1, keepdims=True), image, 16 * unit) ** 1.5
+    snapped = snap(ground / ground.sum(axis=-1, keepdims=True), image, 16 * unit)
+    snapped *= np.sqrt(snapped)
     regions = dict(zip(REGIONS[1:], snapped / (snapped.sum(axis=0) + 1e-4), strict=True))
     _flood(regions, image, sky, unit)
     return regions
@@ -52,23 +53,3 @@ def open_water(ground: Array, regions: Mapping[str, Array]) -> tuple[Array, floa
         water = snap(1.1 * water, ground, 70 * length_unit(ground), 0.04)[0]
     wet = luma(ground[::2, ::2])[water[::2, ::2] > 0.5]
     return 0.9 * water, 0.75 / max(0.35, float(np.quantile(wet, 0.9))) if wet.size else 1.0
-
-
-def faded_land(ground: Array, regions: Mapping[str, Array], sky: Array, plate: Array) -> Array:
-    """How far land is lost in the air, and so changes colour with the sky. `plate` is the sky's colour.
-
-    What had the sky's own colour gets the new sky's, so an error of the matte there does not show.
-    """
-    unit, land = length_unit(sky), regions["land"] + regions["water"]
-    away = distance_from(sky > 0.5) / unit
-    pale = ramp(luma(ground) / (luma(plate) + 0.05), 0.35, 1.0) * (land + regions["town"])
-    alike = ramp(difference(ground, plate), 0.24, 0.06) * ramp(land + regions["plant"] / 2, 0.2, 0.6)
-    faded = np.maximum(0.42 * pale * ramp(away, 130, 0), alike * ramp(away, 110, 25))
-    return blur(faded * (1 - 0.6 * ramp(regions["water"], 0.3, 0.8) * ramp(away, 8, 40)), 2 * unit)
-
-
-def canopy(ground: Array, regions: Mapping[str, Array], sky: Array, plate: Array) -> Array:
-    """Leaves with specks of day sky between them, too small for the matte. They turn to silhouettes."""
-    unit, leaves = length_unit(sky), ramp(regions["plant"], 0.3, 0.7)
-    specks = ramp(ground[..., 2] / (plate[..., 2] + 0.05), 0.3, 0.5) * leaves  # leaves have little blue
-    return leaves * ramp(blur(np.maximum(specks, 0.15 * sky), 22 * unit), 0.002, 0.015)
