@@ -95,6 +95,17 @@ def parts(
 
 
 @app.command()
+def glazing(data: Data, output: ModelOutput, steps: Steps = 10_000, force: Force = False) -> None:
+    """The network that tells a window's glass from its frames. DATA also needs masks/cmp."""
+    check_new_model(output, force)
+    from ticl.generators.relight.training.glazing import rebuild_glazing
+
+    with counting("training") as on_progress:
+        rebuild_glazing(data, output, steps, on_progress, force=force)
+    out.print(f"wrote {output}")
+
+
+@app.command()
 def relighter(
     data: Data,
     output: ModelOutput,

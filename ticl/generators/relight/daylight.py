@@ -52,8 +52,8 @@ class Daylight:
         level = np.log((base / np.float32(255) - VEIL_REMOVED * self.veil).clip(0) + 0.025)
         level -= _FLATTEN * self.relief[..., None]
         square = np.ones((int(26 * length_unit(ground)) | 1,) * 2, np.uint8)
-        narrow, lift = cv2.morphologyEx(luma(level), cv2.MORPH_TOPHAT, square), np.zeros_like(level)
-        for name, fade in (("street", 0.9), ("facade", 0.4)):
+        paint, lift = cv2.morphologyEx(luma(level), cv2.MORPH_TOPHAT, square), np.zeros_like(level)
+        for name, fade, narrow in (("street", 0.9, paint), ("facade", 0.4, 0)):
             share = ramp(regions[name], 0.3, 0.7)
             if (sure := share[::2, ::2] > 0.5).any():
                 gap = np.median(level[::2, ::2][sure], axis=0) - level
@@ -89,5 +89,5 @@ def measure_daylight(ground: Array, sky: Array) -> Daylight:
         colour=colour,
         veil=float(min(np.quantile(brightness[::4, ::4], 0.01), 0.7 * luma(colour))),
         relief=relief,
-        flare=1.0 * (relief - 0.35).clip(0) * ramp(golden, 0.02, 0.15),
+        flare=(relief - 0.35).clip(0) * ramp(golden, 0.02, 0.15),
     )

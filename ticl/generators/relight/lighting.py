@@ -16,7 +16,7 @@ from ticl.generators.relight.shading import GroundLight, Lighting, SkyLight, Win
 from ticl.generators.relight.tones import LAMPLIT_SATURATION, TYPICAL_GROUND, brightness_of
 
 # From afar, white offices and floodlights outshine the warm lamps.
-_NEAR_LAMPS, _FAR_LAMPS = (1.05, 0.97, 0.92), (0.92, 1.02, 1.0)
+_NEAR_LAMPS, _FAR_LAMPS = (1.05, 0.97, 0.92), (0.97, 0.98, 1.02)
 _TOWN_CLOUD = (1.9, 1.65, 1.7)  # clouds catch the lamps from below
 
 
@@ -164,8 +164,9 @@ def light(look: Look, fields: Fields, details: Details, town: TownLight) -> Ligh
             * look.camera.sqrt()
             * details.window_light,
             share=windows_on * details.window_share,
-            glass=details.window_glass,
-            frames=details.window_frames,
+            glass=details.glass,
+            slope=details.glass_slope,
+            tone=details.glass_tone,
         ),
         emitted=torch.addcmul(haze, switched_on * look.sparkle, details.emitted),
         knee=0.999 - 0.3 * switched_on,

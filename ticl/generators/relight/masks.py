@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from ticl.generators.relight.filters import Array, blur, grow, halved, ramp, resize
 from ticl.generators.relight.matte import Matte
-from ticl.generators.relight.window_panes import Panes
+from ticl.generators.relight.window_panes import Panes, blobs_in, glaze
 
 UNLIT = 0.5  # the grey of a window that is off
 
@@ -34,15 +34,21 @@ def corrected_matte(matte: Matte, image: Array, mask: Array) -> Matte:
     )
 
 
-def corrected_panes(panes: Panes, mask: Array) -> tuple[Panes, Array]:
+def corrected_panes(panes: Panes, mask: Array, image: Array) -> tuple[Panes, Array]:
     """The windows in `mask`, and whether each is lit, by label. Those left alone keep their outline."""
     mask = resize(mask, panes.labels.shape)
-    painted = mask > UNLIT / 2
     labels = panes.labels * ((mask > 0) | (panes.alpha < 0.01))
-    added, count = ndimage.label(painted & (labels == 0))
+    added, count = ndimage.label((mask > UNLIT / 2) & (labels == 0))
     labels = np.where(added > 0, added + len(panes.is_shop) - 1, labels).astype(np.int32)
     alpha = np.where(added > 0, ramp(mask, 0, UNLIT), panes.alpha * (labels > 0))
+    glass, slope = np.where(added > 0, alpha, panes.glass * (labels > 0)), panes.slope * (added == 0)
+    blobs = list(blobs_in(added))
+    for blob, found in zip(blobs, glaze(blobs, image), strict=True):
+        if found.glass[blob.inside].mean() > 0.35:  # otherwise it is lit all over, as the painter asked
+            glass[blob.near][blob.inside] = found.glass[blob.inside]
+            slope[blob.near][blob.inside] = found.slope[blob.inside]
     index = np.arange(len(panes.is_shop) + count)
     level = ndimage.sum_labels(mask, labels, index) / (ndimage.sum_labels(alpha, labels, index) + 1e-6)
-    is_shop = np.concatenate([panes.is_shop, np.zeros(count, np.bool_)])
-    return Panes(labels=labels, alpha=alpha.astype(np.float32), is_shop=is_shop), level > (1 + UNLIT) / 2
+    is_shop = np.pad(panes.is_shop, (0, count))
+    certainty = np.pad(panes.certainty, (0, count), constant_values=1)
+    return Panes(labels, alpha, glass, slope, is_shop, certainty), level > (1 + UNLIT) / 2

@@ -27,8 +27,8 @@ from ticl.generators.relight.rooms import outside_view, room_lamps
 from ticl.generators.relight.style import LitWindows
 from ticl.generators.relight.towers import far_share, tower_windows
 from ticl.generators.relight.town import Regions, bloom, reflections, view_of
-from ticl.generators.relight.window_panes import find_panes
-from ticl.generators.relight.windows import Windows, choose_lamps, choose_lit, light_windows, without_wall
+from ticl.generators.relight.window_panes import Panes, find_panes
+from ticl.generators.relight.windows import Windows, choose_lamps, choose_lit, light_windows
 
 _POINTS_ZOOM = 3.0
 
@@ -58,11 +58,12 @@ class Switches:
 class NearLights:
     windows: Windows
     fixtures: Fixtures
-    glass: Array  # each pixel's share of a window, lit or not
+    panes: Panes
 
 
 @dataclass(frozen=True)
 class NightLights:
+    panes: Panes
     windows: Windows
     lamplight: Array  # [H/2, W/2, 3]: gain from the windows and lamps in view
     emitted: Array  # [H, W, 3]: bulbs, far lights, their reflections, and the glow around them all
@@ -79,6 +80,7 @@ def indoor_lights(image: Array, chances: Regions, sky: Array) -> NightLights:
     outside = outside_view(image, chances["window"], sky)
     bulbs, lamplight = room_lamps(image, outside)
     return NightLights(
+        panes=Panes.plain(outside),
         windows=Windows.none(sky.shape),
         lamplight=halved(lamplight),
         emitted=bulbs + bloom(1.5 * bulbs),
@@ -105,18 +107,18 @@ def _far_lights(
 def near_lights(image: Array, sky: Array, chances: Regions, switches: Switches) -> NearLights:
     """What the part network has found, switched on."""
     walls = ramp(chances["vehicle"] + sky, 0.6, 0.3)
-    panes = without_wall(find_panes(chances["window"] * walls, chances["shop"] * walls, image), image)
+    panes = find_panes(chances["window"] * walls, chances["shop"] * walls, image)
     if switches.masks.windows is None:
         on = choose_lit(panes, switches.windows, switches.seed)
     else:
-        panes, on = corrected_panes(panes, switches.masks.windows)
+        panes, on = corrected_panes(panes, switches.masks.windows, image)
     on, lamps = switches.memory.windows(
         panes.labels, on, choose_lamps(panes, switches.windows, switches.seed)
     )
     return NearLights(
         windows=light_windows(image, panes, on & switches.lights, lamps),
         fixtures=light_fixtures(image, chances, sky, switches.lights),
-        glass=panes.alpha,
+        panes=panes,
     )
 
 
@@ -132,6 +134,9 @@ def outdoor_lights(
     """`regions` are at half the size of the other maps."""
     # People stand in front of shops, and a boat has no tail lights.
     hidden = {"shop": regions["person"], "vehicle": blur(regions["water"], 3)}
+    hidden["window"] = (
+        blur(regions["town"], 20 * length_unit(regions["town"])) - 0.2
+    )  # a far tower is no pane
     seen = {part: chances[part] * resize(ramp(share, 0.6, 0.25), sky.shape) for part, share in hidden.items()}
     near = near_lights(image, sky, {**chances, **seen}, switches)
     windows, fixtures = near.windows, near.fixtures
@@ -143,7 +148,7 @@ def outdoor_lights(
     if switches.lights and far.mean() > 1e-3:
         far = resize(far, sky.shape)
         far_windows, far_lamps = _far_lights(surface(), sky, sources, far, reading, switches)
-        bulbs = bulbs + weighted(switches.memory.far_lights(far_windows + far_lamps), 1 - near.glass)
+        bulbs = bulbs + weighted(switches.memory.far_lights(far_windows + far_lamps), 1 - near.panes.alpha)
         sources += far_windows[..., 0]
     shining, lamps = 0.7 * halved(windows.light) + halved(bulbs), halved(fixtures.light)
     signs = weighted(halved(image), 0.5 * halved(fixtures.kept))
@@ -151,10 +156,11 @@ def outdoor_lights(
     glow = weighted(bloom(shining + signs), 1 - 0.75 * halved(windows.lit)) + glare(lamps)
     streaks = reflections(2 * shining, ramp(regions["water"], 0.3, 0.8), image)
     return NightLights(
+        panes=near.panes,
         windows=windows,
         lamplight=windows.spill + fixtures.pools + 1.5 * blur(lamps + signs, 14 * length_unit(lamps)),
         emitted=bulbs + resize(glow, sky.shape) + streaks,
         kept=fixtures.kept,
-        dark_glass=near.glass - windows.lit,
+        dark_glass=near.panes.glass * (windows.lit == 0),
         sources=sources,
     )

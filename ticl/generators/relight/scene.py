@@ -28,7 +28,15 @@ from ticl.generators.relight.roads import headlight_beam, in_traffic, roadside
 from ticl.generators.relight.setting import Setting
 from ticl.generators.relight.sky_shape import CLOUD_CHANNELS, clear_sky, hues, overcast, starry, sun_column
 from ticl.generators.relight.surfaces import open_water, surface_shares
-from ticl.generators.relight.town import distance_of, lamp_exposure, lamp_reach, lit_air, treetops, view_of
+from ticl.generators.relight.town import (
+    distance_of,
+    lamp_exposure,
+    lamp_reach,
+    lit_air,
+    reflected_floodlight,
+    treetops,
+    view_of,
+)
 
 
 @dataclass(frozen=True)
@@ -84,8 +92,9 @@ class Details:
     dark_glass: Tensor
     window_light: Tensor
     window_share: Tensor
-    window_glass: Tensor
-    window_frames: Tensor
+    glass: Tensor
+    glass_slope: Tensor
+    glass_tone: Tensor
 
 
 @dataclass(frozen=True)
@@ -98,12 +107,12 @@ class Scene:
     view: View
     starry: Tensor  # how well stars would show
     sky: Array
+    windows: Array  # as in `Masks`
 
     @property
     def masks(self) -> Masks:
         """What was found, at the working size."""
-        windows = self.details.window_share + UNLIT * self.details.dark_glass
-        return Masks(sky=self.sky, windows=windows[0, 0].numpy())
+        return Masks(sky=self.sky, windows=self.windows)
 
     def shrunk(self, side: int) -> "Scene":
         """At most `side` pixels long, for quick previews."""
@@ -121,6 +130,7 @@ class Scene:
             details=each(small, self.details),
             starry=small(self.starry),
             sky=resize(self.sky, (height, width)),
+            windows=resize(self.windows, (height, width)),
         )
 
 
@@ -198,7 +208,9 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
         evening_gain=daylight.evening_gain,
         reach=reach,
         lamp_exposure=lamp_exposure(regions, sky, vehicles, distant) * roadside(regions, driving),
-        lamplight=night.lamplight + headlight_beam(regions, vehicles, driving),
+        lamplight=night.lamplight
+        + headlight_beam(regions, vehicles, driving)
+        + reflected_floodlight(reach, regions, sky),
         outside=halved(night.dark_glass) if indoors else 0,
         treetops=treetops(regions, sky),
         air=urban * lit_air(regions, sky, altitude),
@@ -216,10 +228,11 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
         emitted=night.emitted,
         kept=night.kept,
         dark_glass=night.dark_glass,
-        window_light=night.windows.light,
+        window_light=night.windows.room,
         window_share=night.windows.lit,
-        window_glass=night.windows.glass,
-        window_frames=night.windows.frames,
+        glass=night.panes.glass,
+        glass_slope=night.panes.slope,
+        glass_tone=luma(sharp_ground),
     )
     dark_sky = (switches.lights and not indoors) * (1 - 0.9 * urban) * (1 - 0.6 * driving)
     return Scene(
@@ -234,6 +247,7 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
             faded=faded,
             clear=clear @ np.float32(CLOUD_CHANNELS),
         ),
+        windows=UNLIT * night.panes.alpha + (1 - UNLIT) * night.windows.lit,
         fields=fields,
         details=details,
         view=view_of(daylight.surface(ground, unshadow), sky, night.sources, reading.patches, reading.shares),

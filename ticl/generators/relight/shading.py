@@ -49,8 +49,9 @@ class SkyLight:
 class WindowLight:
     light: Tensor
     share: Tensor
-    glass: Tensor
-    frames: Tensor
+    glass: Tensor  # each pixel's share of glass, if its brightness is `tone`
+    slope: Tensor  # how that share changes with its brightness
+    tone: Tensor
 
 
 @dataclass(frozen=True)
@@ -100,10 +101,10 @@ def shade_ground(ground: Tensor, light: GroundLight, windows: WindowLight | None
 
 def _through_windows(ground: Tensor, brightness: Tensor, windows: WindowLight) -> Tensor:
     """Glass lets the room's light out. Frames block it, and faint folds and slats shade it."""
-    detail = brightness - windows.glass
-    glass = 1 - (detail * windows.frames).clamp(0, 1) * 0.8
-    shading = 1 + 0.3 * (4 * detail).tanh() * (1 - windows.frames.abs()).clamp(min=0)
-    return torch.addcmul(ground * (1 - windows.share * (0.7 + 0.3 * glass)), windows.light, glass * shading)
+    detail = brightness - windows.tone
+    glass = torch.addcmul(windows.glass, windows.slope, detail).clamp(0, 1)
+    folds = 1 + 0.25 * (8 * detail).tanh() * (1 - windows.slope.abs()).clamp(min=0)
+    return torch.addcmul(ground * (1 - windows.share * (0.4 + 0.6 * glass)), windows.light, glass * folds)
 
 
 def under_sky(ground: Tensor, layers: Layers, light: SkyLight) -> Tensor:

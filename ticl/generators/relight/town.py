@@ -19,11 +19,14 @@ from ticl.generators.relight.filters import (
     ramp,
     resize,
     snap,
+    tinted,
     weighted,
 )
 from ticl.generators.relight.relighter import STRIDE, WHOLE_VIEW, View, throw_dice
 
 Regions = Mapping[str, Array]
+
+_FLOODLIGHT = np.array([1.0, 0.68, 0.3], np.float32)
 
 
 def view_of(
@@ -98,18 +101,33 @@ def lit_air(regions: Regions, sky: Array, altitude: Array) -> Array:
     return ramp(blur(town, 110 * unit), -0.03, 0.45) * (0.3 + 0.7 * np.exp(-altitude / 0.22))
 
 
+def mirrored(values: Array, water: Array) -> Array:
+    """`values` [H, W, 3] of the land, where the water below it shows them."""
+    height, width = water.shape
+    unit, wet = length_unit(water), water > 0.5
+    # A building stands back from the bank, and a jetty must not bend its reflection.
+    bank = np.where(wet.any(axis=0), wet.argmax(axis=0), height).astype(np.float32)[None]
+    bank = blur(cv2.erode(bank, np.ones((1, int(120 * unit) | 1), np.uint8)), 5)
+    y, x = np.mgrid[:height, :width].astype(np.float32)
+    source = np.where(y > bank, bank - 0.9 * (y - bank), -9)
+    return cv2.remap(weighted(values, 1 - water), x, source, cv2.INTER_LINEAR)
+
+
+def reflected_floodlight(reach: Array, regions: Regions, sky: Array) -> Array:
+    """[H, W, 3]: gain on water, which by day already showed the buildings that are now lit."""
+    water = ramp(regions["water"], 0.3, 0.8)
+    lit = tinted(reach * (regions["facade"] + regions["roof"]) * (1 - sky), _FLOODLIGHT)
+    if not (water.any() and lit.any()):
+        return np.zeros_like(lit)
+    return weighted(blur(mirrored(lit, water), 12 * length_unit(sky)), water)
+
+
 def reflections(lights: Array, water: Array, image: Array) -> Array:
     """`lights` as long streaks on the water below them, broken by the ripples of `image`, and at its size."""
-    rows, unit = water.mean(axis=1), length_unit(water)
-    if rows.max() < 0.15:
+    unit = length_unit(water)
+    if water.mean(axis=1).max() < 0.15:
         return np.zeros_like(image)
-    shore = int((rows > rows.max() / 3).argmax())
-    source = shore - (np.arange(len(rows)) - shore) * 0.75
-    seen = (source >= 0) & (source < len(rows))
-    mirrored = (lights * (1 - water[..., None]))[source.astype(int).clip(0, len(rows) - 1)] * seen[
-        :, None, None
-    ]
-    streaks = cv2.GaussianBlur(mirrored, (0, 0), 2.2 * unit, sigmaY=26 * unit)
+    streaks = cv2.GaussianBlur(mirrored(lights, water), (0, 0), 2.2 * unit, sigmaY=26 * unit)
     brightness, unit = luma(image), length_unit(image)
     waves = brightness - blur(brightness, 5 * unit)
     waves /= np.sqrt(blur(waves**2, 25 * unit)) + 0.008

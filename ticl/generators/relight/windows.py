@@ -1,6 +1,6 @@
 """Switching windows on: which are lit, in what colour, and what light they throw on their surroundings."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -23,69 +23,17 @@ _DEEPENING = np.array([0.85, 1.1, 1.4], np.float32)  # light that has bounced ro
 
 @dataclass(frozen=True)
 class Windows:
-    """Maps at the working size. The renderer reads frames and curtains from the full-size pixels."""
+    """Those that are lit, at the working size."""
 
-    light: Array  # [H, W, 3]: what the lit glass emits
-    lit: Array  # [H, W]: each pixel's share of a lit window
-    glass: Array  # [H, W]: the source's brightness there, without the frames
-    frames: Array  # [H, W]: where a frame may run, over the signed contrast that makes one
+    room: Array  # [H, W, 3]: the light behind each, frames and all
+    lit: Array  # [H, W]: each pixel's share of one
+    light: Array  # [H, W, 3]: what comes through the glass
     spill: Array  # [H/2, W/2, 3]: gain on the surfaces around
 
     @classmethod
     def none(cls, shape: tuple[int, ...]) -> "Windows":
-        plane, colours = np.zeros(shape[:2], np.float32), np.zeros((*shape[:2], 3), np.float32)
-        return cls(light=colours, lit=plane, glass=plane, frames=plane, spill=halved(colours))
-
-
-def _odd(length: float) -> int:
-    return max(3, int(length) | 1)
-
-
-def _line(length: int, slope: float) -> NDArray[np.uint8]:
-    rise = round(abs(slope) * (length // 2))
-    start, end = (0, 2 * rise * (slope < 0)), (length - 1, 2 * rise * (slope >= 0))
-    return cv2.line(np.zeros((2 * rise + 1, length), np.uint8), start, end, 1)  # type: ignore[return-value]
-
-
-def _bars(brightness: Array) -> Array:
-    """The contrast of what is brighter than the glass on both sides, and runs straight for a good way."""
-    found = []
-    for picture, slopes in ((brightness, (-0.3, -0.15, 0, 0.15, 0.3)), (brightness.T, (-0.05, 0, 0.05))):
-        across = np.ones((min(_odd(0.2 * min(picture.shape)), 15) + 2, 1), np.uint8)
-        thin = cv2.morphologyEx(np.ascontiguousarray(picture), cv2.MORPH_TOPHAT, across)
-        thin = cv2.dilate(thin, np.ones((2, 3), np.uint8))  # bridges the crossings
-        length = min(_odd(0.3 * picture.shape[1]), 25)
-        found.append(
-            np.max([cv2.morphologyEx(thin, cv2.MORPH_OPEN, _line(length, s)) for s in slopes], axis=0)
-        )
-    return np.maximum(found[0], found[1].T)
-
-
-def _depth(inside: Array) -> Array:
-    return cv2.distanceTransform(np.pad(inside, 1).astype(np.uint8), cv2.DIST_C, 3)[1:-1, 1:-1]
-
-
-def _glass_and_frames(brightness: Array, inside: Array) -> tuple[Array, Array]:
-    """Frames are straight and thin. Reflections of trees are neither, and must not show as bars."""
-    filled = np.where(inside, brightness, np.median(brightness[inside]))
-    size = min(_odd(0.45 * min(brightness.shape)), 41)
-    glass = cv2.medianBlur((255 * filled).astype(np.uint8), size).astype(np.float32) / 255
-    # The outer frame is thick enough to pass for glass, so glass is held near the window's usual tone.
-    usual = np.quantile(glass[inside], 0.4)
-    glass = glass.clip(usual - 0.2, usual + 0.2)
-    # A window's frames are all paler than its glass, or all darker. Taking both would look solarised.
-    pale, dark = _bars(brightness), _bars(1 - brightness)
-    paler = (pale * (brightness - glass))[inside].sum() > 0.7 * (dark * (glass - brightness))[inside].sum()
-    bars, sign = (pale, 1) if paler else (dark, -1)
-    full_contrast = np.clip(0.8 * np.quantile(bars[inside], 0.85), 0.07, 0.25)
-    zone = np.maximum(
-        ramp(bars, 0.25 * full_contrast, 0.6 * full_contrast), ramp(_depth(inside) / size, 0.2, 0.1)
-    )
-    frames = sign * zone / full_contrast
-    # In a small or blurred window, frames would cover much of the glass, and show as blotches.
-    covered = ((brightness - glass) * frames).clip(0, 1)[inside].mean()
-    legible = np.interp(min(inside.shape), (14, 34), (0.1, 1)) * ramp(covered, 0.26, 0.12)
-    return glass, frames * np.maximum(legible, ramp(min(inside.shape), 32, 50))
+        colours = np.zeros((*shape[:2], 3), np.float32)
+        return cls(room=colours, lit=colours[..., 0], light=colours, spill=halved(colours))
 
 
 def _room_shading(shape: tuple[int, ...], lamp: Array) -> Array:
@@ -99,26 +47,6 @@ def _room_shading(shape: tuple[int, ...], lamp: Array) -> Array:
     drawn = ramp(np.abs(x - 0.5) + 0.04 * y, 0.3, 0.34) * (random.random() < 0.6)
     room = (0.68 + 0.46 * glow + 0.15 * glow**8) * furniture
     return room + drawn * ((0.62 + 0.25 * glow) * (0.8 + 0.25 * folds) - room)
-
-
-def without_wall(panes: Panes, image: Array) -> Panes:
-    """Outlines take in lintels, reveals and tracery. Their colour, which is the wall's, gives them away."""
-    alpha = panes.alpha.copy()
-    for label, box in enumerate(ndimage.find_objects(panes.labels), 1):
-        if box is None or panes.is_shop[label] or min(side.stop - side.start for side in box) < 12:
-            continue
-        near = tuple(slice(max(0, side.start - 8), side.stop + 8) for side in box)
-        inside, around = panes.labels[near] == label, panes.labels[near] == 0
-        if not around.any():
-            continue
-        hue = image[near] / (image[near].sum(axis=2, keepdims=True) + 0.12)
-        tint = hue - hue.mean(axis=2, keepdims=True)
-        glass = np.median(tint[inside], axis=0)
-        to_wall = np.median(tint[around], axis=0) - glass
-        if (gap := float(np.linalg.norm(to_wall))) > 0.04:
-            wall = ramp(blur((tint - glass) @ to_wall / gap**2, 0.7), 0.45, 0.8)
-            alpha[near] *= 1 - 0.9 * wall * inside
-    return replace(panes, alpha=alpha)
 
 
 def _rooms(panes: Panes, seed: int) -> Array:
@@ -149,43 +77,40 @@ def choose_lamps(panes: Panes, which: LitWindows, seed: int) -> Array:
     return np.hstack([colours, draws[:, 3:]])
 
 
-def light_windows(image: Array, panes: Panes, on: NDArray[np.bool_], lamps: Array) -> Windows:
+def _display(image: Array, glass: Array) -> Array:
+    """A shop's goods are seen through its glass, which is no glowing sheet."""
     brightness = luma(image)
-    light, lit, frames = np.zeros_like(image), np.zeros_like(brightness), np.zeros_like(brightness)
-    glass, sizes = brightness.copy(), []
+    seen = (image + brightness[..., None] + 0.03) / (2 * np.average(brightness, weights=glass + 1e-3) + 0.06)
+    return (0.62 * seen**0.9).clip(0.12, 1.15)
+
+
+def _drapes(brightness: Array, glass: Array) -> Array:
+    """Curtains and slats keep their folds. Broader changes are more likely what the glass mirrors."""
+    weight, reach = glass**3 + 1e-4, 0.6 + 0.06 * min(glass.shape)
+    usual = blur(brightness * weight, reach) / blur(weight, reach)
+    return 1 + 0.3 * np.tanh((brightness - usual) / (0.4 * usual + 0.08)) * glass**2
+
+
+def light_windows(image: Array, panes: Panes, on: NDArray[np.bool_], lamps: Array) -> Windows:
+    room, lit, sizes = np.zeros_like(image), np.zeros_like(panes.alpha), []
     for label, box in enumerate(ndimage.find_objects(panes.labels), 1):
         if box is None or not on[label]:
             continue
         inside = panes.labels[box] == label
-        (height, width), alpha = inside.shape, panes.alpha[box] * inside
-        long = width > 1.5 * height or brightness[box][inside].mean() < 0.15
-        shop = panes.is_shop[label] or (long and width > 70 * length_unit(image))  # or a wall of glass
-        pane_glass, pane_frames = _glass_and_frames(brightness[box], inside)
-        shading = _room_shading(inside.shape, lamps[label, 3:])
-        if shop:  # a display is seen through the glass, not as a glowing sheet
-            seen = (image[box] + brightness[box][..., None] + 0.03) / (
-                2 * brightness[box][inside].mean() + 0.06
-            )
-            shown = ((0.32 + 0.3 * shading[..., None]) * seen**0.9).clip(0.06, 1.1)
-            # Its outline takes in walls and awnings, so the light fades towards it.
-            alpha = alpha * ramp(_depth(inside) / min(height, width), -0.02, 0.22)
-        else:  # curtains and whatever stands behind the glass keep some of their tone
-            shown = (shading * (1 + 0.9 * (pane_glass - np.median(pane_glass[inside]))))[..., None]
-        light[box] += alpha[..., None] * shown**_DEEPENING * (_SHOP_COLOUR if shop else lamps[label, :3])
-        lit[box] += alpha
-        glass[box][inside], frames[box][inside] = pane_glass[inside], pane_frames[inside] * (not shop)
+        (height, width), glass = inside.shape, panes.glass[box] * inside
+        shown = _room_shading(inside.shape, lamps[label, 3:])
+        if panes.is_shop[label] or width > max(1.5 * height, 70 * length_unit(image)):  # or a wall of glass
+            light = (shown[..., None] ** 0.5 * _display(image[box], glass)) ** _DEEPENING * _SHOP_COLOUR
+        else:
+            light = (shown * _drapes(luma(image[box]), glass))[..., None] ** _DEEPENING * lamps[label, :3]
+        room[box][inside] = panes.certainty[label] * light[inside]
+        lit[box] += panes.alpha[box] * inside
         sizes.append(np.sqrt(inside.sum()))
     if not sizes:
         return Windows.none(image.shape)
+    light = weighted(room, panes.glass)
     size, small = float(np.average(sizes, weights=sizes)) / 2, halved(light)
     # Light from a window falls on its reveals, and further off on what lies below it.
     below = blur(small, 1.3 * size)[(np.arange(len(small)) - round(0.8 * size)).clip(0)]
-    return Windows(
-        light=light,
-        lit=lit,
-        glass=glass,
-        frames=frames,
-        spill=weighted(
-            np.minimum(0.55 * blur(small, 0.25 * size) + 0.8 * below, 0.45), 1 - 0.6 * halved(lit)
-        ),
-    )
+    spill = np.minimum(0.6 * blur(small, 0.25 * size) + 1.1 * below, 0.45)
+    return Windows(room=room, lit=lit, light=light, spill=weighted(spill, 1 - 0.5 * halved(lit)))
