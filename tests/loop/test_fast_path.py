@@ -60,6 +60,14 @@ def editing(request, device, tiny_models, tmp_path, monkeypatch):
     return load(**stylegan, recipe=kind), int
 
 
+def shown(edit):
+    return (
+        edit.paint(torch.full((1, 3, 64, 64), 0.5, device=edit.source.device), 0)
+        if edit.result is None
+        else edit.result
+    )
+
+
 def test_a_replay_is_right_for_a_new_image_a_new_target_and_a_short_batch(editing):
     """Also the audit: recording fails if a step waits for the device or copies from the host."""
     editor, source = editing
@@ -72,7 +80,7 @@ def test_a_replay_is_right_for_a_new_image_a_new_target_and_a_short_batch(editin
     with without("graphs"):
         eager = editor.edit(batches[0]) + editor.edit(batches[1])
     for got, wanted in zip(replayed, eager, strict=True):
-        assert (got.result - wanted.result).abs().mean() <= (2e-3 if got.result.is_cuda else 1e-6)
+        assert (shown(got) - shown(wanted)).abs().mean() <= (2e-3 if got.source.is_cuda else 1e-6)
 
 
 def cosines(file, device, seeds, monkeypatch):

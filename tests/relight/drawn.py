@@ -64,8 +64,8 @@ def scene_of(drawing=None, setting=TOWN, **switches):
 def paint(scene, hours, source=NOON, parameters=None, picture=None, style=None):
     picture = scene.image if picture is None else picture
     parameters = torch.zeros(1, len(LIMITS)) if parameters is None else parameters
-    lit = LitScene(scene, look_between(source, Light.at(hours), style), parameters)
-    return lit.painter(picture.shape[2:], 0)(picture, 0)
+    lit = LitScene(scene, look_between(source, Light.at(hours), style), torch.device("cpu"))
+    return lit.painter(parameters, picture.shape[2:], 0)(picture, 0)
 
 
 def lit_windows(image):

@@ -2,6 +2,7 @@
 
 import csv
 
+import numpy as np
 import pytest
 import timm
 import torch
@@ -11,7 +12,7 @@ from sklearn.datasets import load_sample_image
 
 from ticl.catalogue.hub import RESNET_FILES
 from ticl.editing.relight.settings import GUIDE_HEAD
-from ticl.generators.relight import relighter, setting
+from ticl.generators.relight import glazing, relighter, setting
 from ticl.generators.relight.training.photos import LABELS_FILE
 
 
@@ -32,6 +33,11 @@ def data(tmp_path, tiny_models):
         path.parent.mkdir(parents=True, exist_ok=True)
         pixels = load_sample_image("china.jpg")[::2, 20 * index :: 2]
         Image.fromarray(pixels // 4 if key[1] == "night" else pixels).save(path)
+    facade, classes = tmp_path / "data" / "masks" / "cmp" / "a.jpg", np.full(pixels.shape[:2], 2, np.uint8)
+    facade.parent.mkdir(parents=True)
+    classes[60:100, 80:110] = 3
+    Image.fromarray(pixels).save(facade)
+    Image.fromarray(classes).save(facade.with_suffix(".png"))
     resnet = tiny_models / "models" / RESNET_FILES["resnet18"].repo / RESNET_FILES["resnet18"].filename
     if not resnet.exists():
         resnet.parent.mkdir(parents=True)
@@ -44,6 +50,7 @@ def data(tmp_path, tiny_models):
     [
         (["relighter", "--steps", 2], relighter.WEIGHTS_FILE),
         (["guide"], GUIDE_HEAD),
+        (["glazing", "--steps", 20], glazing.WEIGHTS_FILE),
         (["setting"], setting.WEIGHTS_FILE),
     ],
 )

@@ -155,24 +155,26 @@ def test_no_halo_at_three_times_the_working_size(unlit):
 def test_the_day_passes_without_a_jump(scene):
     looks = [look_between(NOON, Light.at(k / 6)) for k in range(145)]
     small, still = scene.shrunk(96), torch.zeros(1, len(LIMITS))
-    frames = torch.cat([LitScene(small, look, still).painter((64, 96), 0)(small.image, 0) for look in looks])
+    frames = torch.cat(
+        [LitScene(small, look, CPU).painter(still, (64, 96), 0)(small.image, 0) for look in looks]
+    )
     assert frames.diff(dim=0).abs().mean(dim=(1, 2, 3)).max() < 0.08
 
 
 def test_strips_join_without_a_seam(scene):
     picture = street(1.7)[0]
-    lit = LitScene(scene, look_between(NOON, Light.at(20)), torch.zeros(1, len(LIMITS)))
-    brush = lit.painter(picture.shape[2:], 0)
+    lit = LitScene(scene, look_between(NOON, Light.at(20)), CPU)
+    brush = lit.painter(torch.zeros(1, len(LIMITS)), picture.shape[2:], 0)
     strips = [brush(picture[:, :, top : top + 37], top) for top in range(0, picture.shape[2], 37)]
     torch.testing.assert_close(torch.cat(strips, dim=2), brush(picture, 0), atol=1e-4, rtol=0)
 
 
 def test_the_optimiser_sees_what_is_painted(scene):
-    generator = Relight.bind([scene], [look_between(NOON, Light.at(20))], CPU)
+    generator = Relight.bind([LitScene(scene, look_between(NOON, Light.at(20)), CPU)], 112)
     parameters = torch.linspace(-1, 1, len(LIMITS))[None].requires_grad_()
     small = generator.render(parameters)
     painted = F.adaptive_avg_pool2d(paint(scene, 20, parameters=parameters.detach()), small.shape[2:])
-    assert (small - painted).abs().mean() < 0.02  # the relighter sees the scene squashed here
+    assert (small - painted).abs().mean() < 0.02
     small.square().mean().backward()
     assert parameters.grad.isfinite().all() and parameters.grad.abs().max() > 1e-3
 

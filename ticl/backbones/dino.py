@@ -3,6 +3,7 @@
 Importing timm or transformers for these few lines would take longer than the rest of a default edit.
 """
 
+import copy
 import functools
 from collections.abc import Mapping
 from typing import TypeVar
@@ -20,7 +21,7 @@ from ticl.ops.resize import IMAGENET_MEAN, IMAGENET_STD, resize
 
 PATCH = 14
 _WIDTH, _HEADS, _TRAINED_GRID = 384, 6, 37
-_SUMMARY_SIDE = 224
+_GLANCE_SIDE = 112
 
 Layer = TypeVar("Layer", bound=nn.Module)
 
@@ -69,6 +70,7 @@ class Dino(nn.Module):
 
     mean: Tensor
     std: Tensor
+    side = 224  # of the square that a whole picture is squashed to
 
     def __init__(self, weights: Mapping[str, Tensor], dtype: torch.dtype) -> None:
         super().__init__()
@@ -103,9 +105,15 @@ class Dino(nn.Module):
     def device(self) -> torch.device:
         return self.mean.device
 
+    def glancing(self) -> "Dino":
+        """The same weights on smaller squares. That shows a picture's light, for a quarter of the work."""
+        smaller = copy.copy(self)
+        smaller.side = _GLANCE_SIDE
+        return smaller
+
     def prepare(self, images: Tensor) -> Tensor:
         """Squashes [B, 3, H, W] of any size to a square, so that mixed sizes can be stacked."""
-        return resize(images.to(self.device), _SUMMARY_SIDE, _SUMMARY_SIDE, "bicubic")
+        return resize(images.to(self.device), self.side, self.side, "bicubic")
 
     def embed_prepared(self, prepared: Tensor) -> Tensor:
         return self(prepared)[0]

@@ -32,7 +32,7 @@ class Request:
 @dataclass(frozen=True, kw_only=True)
 class Edit:
     source: Tensor  # [1, 3, h, w] in 0..1, at the editor's working size
-    result: Tensor  # the same shape
+    result: Tensor | None = None  # the same shape; None when it is `paint` that does the work
     paint: Painter | None = None  # None when `result` is itself the output: seeds and --raw
     hours_before: float | None = None  # the source's estimated time, if the editor needed it
     light_before: Light | None = None  # and its light, which is given along with it

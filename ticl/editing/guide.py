@@ -70,17 +70,24 @@ class Guide:
         return TextTerm(self.clip, direction, source_features)
 
     def objective(
-        self, generator: Bound, targets: Sequence[Light], weights: Weights, text_term: TextTerm | None = None
+        self,
+        generator: Bound,
+        targets: Sequence[Light],
+        weights: Weights,
+        text_term: TextTerm | None = None,
+        sources: Sequence[Tensor] = (),
     ) -> EditObjective:
+        """`sources` are the unedited pictures, for the scene term."""
         hours = self.head.embed_hours([light.hours for light in targets])
-        return EditObjective(generator, weights, self.backbone, self.head, hours, text_term)
+        source_features = self.features(sources) if weights.ticl and weights.scene else None
+        return EditObjective(generator, weights, self.backbone, self.head, hours, text_term, source_features)
 
 
 def load_guide(settings: EditSettings) -> Guide:
     device = pick_device(settings.device)
     head = settings.read_head().to(device)
     if head.backbone == DINO:
-        return Guide(load_dino(device, half=True), head)
+        return Guide(load_dino(device, half=True).glancing(), head)
     from ticl.backbones.clip import load_clip  # takes seconds
 
     return Guide(load_clip(head.backbone, device, head.preprocessing), head)

@@ -22,9 +22,10 @@ _DITHER_TILE = torch.rand(3, 64, 256, generator=torch.Generator().manual_seed(0)
 def deliver(edit: Edit, photo: Photo | None, strength: float = 1.0, protect: NDArray | None = None) -> Photo:
     """The finished picture. `protect` is uint8 at the photo's size, 255 where nothing may change."""
     if photo is not None and edit.paint is not None:
-        return paint_photo(edit.paint, photo, edit.result.device, strength, protect)
+        return paint_photo(edit.paint, photo, edit.source.device, strength, protect)
     if photo is not None and strength == 0:
         return photo
+    assert edit.result is not None
     if protect is not None:  # not in PyTorch, which on Apple GPUs shrinks by area only in whole steps
         protect = cv2.resize(protect, edit.result.shape[:1:-1], interpolation=cv2.INTER_AREA)
     weight = _weight(strength, protect, edit.result.device)

@@ -89,7 +89,7 @@ def _joined_edit(edit: Edit, margin: int) -> Edit:
     return replace(
         edit,
         source=joined(edit.source),
-        result=joined(edit.result),
+        result=None if edit.result is None else joined(edit.result),
         paint=edit.paint and _joined_painter(edit.paint, margin),
         frames=list(map(joined, edit.frames)),
         masks=_each(edit.masks, cropped),

@@ -84,7 +84,7 @@ def _save(item: Loaded, edit: Edit, result: Photo, editor: Editor, plan: RunPlan
         sheet = contact_sheet([row], ["before", plan.target.label])
         write_result(replace(result, pixels=sheet, alpha=None), files["compare"], item.mark, plan)
     if "steps" in files:
-        frames = list(edit.frames) or [edit.result]
+        frames = edit.frames
         picks = torch.linspace(0, len(frames) - 1, min(len(frames), STRIP_PICTURES - 1)).round().long()
         row = [to_pixels(image) for image in (edit.source, *(frames[pick] for pick in picks))]
         sheet = contact_sheet([row], ["source", *[""] * (len(row) - 2), plan.target.label])

@@ -13,8 +13,7 @@ from ticl.editing.relight.perception import perceive
 from ticl.generators.base import Painter
 from ticl.generators.relight.carry import ClipMemory, Crossfade
 from ticl.generators.relight.filters import Array, ramp
-from ticl.generators.relight.generator import LightMaps, LitScene
-from ticl.generators.relight.look import look_between
+from ticl.generators.relight.generator import LightMaps
 from ticl.generators.relight.motion import Link, Tracker, thumbnail
 from ticl.generators.relight.setting import Setting
 from ticl.generators.relight.stars import scatter_stars
@@ -59,9 +58,10 @@ class _Shot:
         self.source = _towards(self.source, seen.light, novelty)
         self.setting = _towards(self.setting, seen.setting, novelty)
         scene = replace(seen, setting=self.setting).scene(replace(editor.switches(), memory=self.memory))
+        lit = editor.light(scene, self.source, self.target)
         if self.parameters is None:
-            self.parameters = editor.tune([scene], [self.source], [self.target], None)[-1]
-        return LitScene(scene, look_between(self.source, self.target, editor.style), self.parameters).maps
+            self.parameters = editor.tune([lit], [self.source], [self.target], None)[-1]
+        return lit.maps(self.parameters)
 
     def _novelty(self, key: _Seen, gap: float) -> float:
         """The hour and the kind of place are averaged over a shot, unless it fades in or out."""

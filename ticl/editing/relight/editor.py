@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
+from ticl.backbones.dino import Dino
 from ticl.backbones.named import DINO
 from ticl.editing.editor import Edit, Editor, OnStep, Request
 from ticl.editing.guide import Guide, load_guide
@@ -32,6 +32,7 @@ STEPS, LEARNING_RATE = 2, 0.5
 EPSILON = 0.02
 WEIGHTS = Weights(ticl=1.0, clip=0.0, l2=0.002, scene=1.5)
 
+_CLIP_SIDE = 224
 _KEY_ELEVATIONS = (-17.0, 0.0)  # a sweep optimises night and sunset; day needs no help
 
 
@@ -55,15 +56,17 @@ class RelightEditor(Editor):
             masks=masks or Masks(),
         )
 
+    def light(self, scene: Scene, source: Light, target: Light) -> LitScene:
+        return LitScene(scene, look_between(source, target, self.style), self.guide.device)
+
     def tune(
         self,
-        scenes: Sequence[Scene],
+        scenes: Sequence[LitScene],
         sources: Sequence[Light],
         targets: Sequence[Light],
         on_step: OnStep | None,
     ) -> Tensor:
         """θ at the start and after each step, [steps + 1, B, len(LIMITS)]."""
-        looks = [look_between(*lights, self.style) for lights in zip(sources, targets, strict=True)]
         history = [torch.zeros(len(scenes), len(LIMITS), device=self.guide.device)]
 
         def after_step(done: int, parameters: Tensor) -> None:
@@ -71,15 +74,17 @@ class RelightEditor(Editor):
             if on_step:
                 on_step(done, self.schedule.steps)
 
-        if self.schedule.steps and any(look.amount.any() for look in looks):
+        if self.schedule.steps and any(scene.look.amount.any() for scene in scenes):
             text_term = None
             if self.weights.clip:
                 with torch.no_grad():
                     features = torch.cat([self.guide.clip.embed_images(scene.image) for scene in scenes])
                 text_term = self.guide.directional_term(features, sources, targets)
-            generator = Relight.bind(scenes, looks, self.guide.device)
-            objective = self.guide.objective(generator, targets, self.weights, text_term)
-            objective = replace(objective, source_features=self.guide.features([s.image for s in scenes]))
+            backbone = self.guide.backbone
+            side = backbone.side if isinstance(backbone, Dino) and not text_term else _CLIP_SIDE
+            generator = Relight.bind(scenes, side)
+            pictures = [scene.image for scene in scenes]
+            objective = self.guide.objective(generator, targets, self.weights, text_term, pictures)
             optimise(objective, generator.start, self.schedule, after_step)
         return torch.stack(history)
 
@@ -92,24 +97,24 @@ class RelightEditor(Editor):
             scenes = list(
                 pool.map(lambda one, request: one.scene(self.switches(request.masks)), seen, requests)
             )
-        history = self.tune(scenes, [one.light for one in seen], [r.light for r in requests], on_step)
+        sources, targets = [one.light for one in seen], [request.light for request in requests]
+        lit_scenes = list(map(self.light, scenes, sources, targets))
+        paths = self.tune(lit_scenes, sources, targets, on_step).split(1, dim=1)
         edits = []
-        for index, (request, photo, scene) in enumerate(zip(requests, photos, scenes, strict=True)):
-            look, path = look_between(seen[index].light, request.light, self.style), history[:, index, None]
-            picture, frames = scene.image.to(self.guide.device), []
-            if not request.keep_frames:  # nobody looks at the small result, which is not what gets saved
-                picture = F.avg_pool2d(picture, 8)
-            for parameters in path if request.keep_frames else path[-1:]:
-                lit = LitScene(scene, look, parameters)
-                frames.append(lit.painter((picture.shape[2], picture.shape[3]), seed)(picture, 0).clamp(0, 1))
+        for request, photo, scene, lit, source, path in zip(
+            requests, photos, scenes, lit_scenes, sources, paths, strict=True
+        ):
+            picture = scene.image.to(self.guide.device)
+            painters = (lit.painter(step, (picture.shape[2], picture.shape[3]), seed) for step in path)
             edits.append(
                 Edit(
                     source=picture,
-                    result=frames[-1],
-                    paint=lit.painter(photo.size, seed),
-                    hours_before=seen[index].light.hours,
-                    light_before=seen[index].light,
-                    frames=frames if request.keep_frames else (),
+                    paint=lit.painter(path[-1], photo.size, seed),
+                    hours_before=source.hours,
+                    light_before=source,
+                    frames=[paint(picture, 0).clamp(0, 1) for paint in painters]
+                    if request.keep_frames
+                    else (),
                     masks=scene.masks,
                 )
             )
@@ -127,12 +132,12 @@ class RelightEditor(Editor):
         """One painter per light. θ is tuned at key heights of the sun and interpolated: no flicker."""
         (seen,) = perceive([photo], self.guide)
         scene, keys = seen.scene(self.switches()), [Light(height, rising=False) for height in _KEY_ELEVATIONS]
-        tuned = self.tune([scene] * len(keys), [seen.light] * len(keys), keys, on_step)[-1]
+        lit_scenes = [self.light(scene, seen.light, key) for key in keys]
+        tuned = self.tune(lit_scenes, [seen.light] * len(keys), keys, on_step)[-1]
         for light in lights:
             weights = key_weights(light, (*_KEY_ELEVATIONS, 16))[: len(keys)]  # θ is 0 from 16° up
-            look = look_between(seen.light, light, self.style)
-            lit = LitScene(scene, look, tuned.new_tensor(weights)[None] @ tuned)
-            yield lit.painter(photo.size, self.settings.seed)
+            parameters = tuned.new_tensor(weights)[None] @ tuned
+            yield self.light(scene, seen.light, light).painter(parameters, photo.size, self.settings.seed)
 
     def clip(self, frames: Iterable[Frame], light: Light) -> Iterator[tuple[Frame, Painter]]:
         return relight_clip(self, frames, light)

@@ -20,8 +20,7 @@ from ticl.editing.relight.editor import RelightEditor
 from ticl.editing.relight.perception import perceive
 from ticl.editing.relight.settings import RelightSettings
 from ticl.generators.base import Painter
-from ticl.generators.relight.generator import LitScene
-from ticl.generators.relight.look import LIMITS, look_between
+from ticl.generators.relight.look import LIMITS
 from ticl.generators.relight.masks import Masks
 from ticl.generators.relight.night_lights import Switches
 from ticl.generators.relight.scene import Scene
@@ -94,17 +93,15 @@ class Preview:
         @functools.cache  # and left undone where only the masks are wanted
         def painter() -> Painter:
             assert isinstance(request.source, Photo)
+            lit = editor.light(scene, source, request.light)
             parameters = self._tuned if editor.schedule.steps else self._untuned  # a draft takes the last
             if editor.schedule.steps and not draft:
                 with torch.enable_grad():
-                    parameters = self._tuned = editor.tune([scene], [source], [request.light], None)[-1]
-            lit = LitScene(scene, look_between(source, request.light, editor.style), parameters)
-            return lit.painter(request.source.size, editor.settings.seed)
+                    parameters = self._tuned = editor.tune([lit], [source], [request.light], None)[-1]
+            return lit.painter(parameters, request.source.size, editor.settings.seed)
 
         picture = scene.image.to(editor.guide.device)
-        return Edit(
-            source=picture, result=picture, paint=lambda rows, top: painter()(rows, top), masks=scene.masks
-        )
+        return Edit(source=picture, paint=lambda rows, top: painter()(rows, top), masks=scene.masks)
 
     def _scene(self, switches: Switches, draft: bool) -> Scene:
         digests = (

@@ -191,6 +191,7 @@ class StyleGanEditor(Editor):
         def shaped(image: Tensor) -> Tensor:
             return F.interpolate(image, size, mode="bilinear", antialias=True)
 
+        assert edit.result is not None
         paint = None
         if not self.settings.raw:
             small = torch.from_numpy(photo.preview(_TRANSFER_SIDE)).to(self.network.device)

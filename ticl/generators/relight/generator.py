@@ -15,7 +15,7 @@ from ticl.generators.relight.bundles import each
 from ticl.generators.relight.filters import length_unit, snap
 from ticl.generators.relight.lighting import light
 from ticl.generators.relight.look import LIMITS, Look, adjust
-from ticl.generators.relight.relighter import Relighter, TownLight, View, load_relighter
+from ticl.generators.relight.relighter import TownLight, load_relighter
 from ticl.generators.relight.scene import Cut, Details, Fields, Scene
 from ticl.generators.relight.shading import (
     Layers,
@@ -30,60 +30,11 @@ from ticl.generators.relight.shading import (
 from ticl.generators.relight.stars import Stars, scatter_stars
 from ticl.generators.strips import enlarge_rows
 
-_RENDER_SIDE = 224  # the guide squashes to this, so photos of any shape share a batch
 _BRIGHTEST_GAIN = 4
 
 
 def _is_map(values: Tensor) -> bool:
     return values.shape[2:] != (1, 1)
-
-
-def _squashed(values: Tensor, side: int = _RENDER_SIDE) -> Tensor:
-    return F.interpolate(values, (side, side), mode="bilinear", antialias=True) if _is_map(values) else values
-
-
-def _squashed_layers(scene: Scene) -> Layers:
-    faded, clear = (
-        F.interpolate(broad, scene.image.shape[2:], mode="bilinear")
-        for broad in (scene.cut.faded, scene.cut.clear)
-    )
-    return each(_squashed, separate(scene.image, replace(scene.cut, faded=faded, clear=clear)))
-
-
-def _squashed_view(view: View) -> View:
-    return each(lambda values: _squashed(values, _RENDER_SIDE * values.shape[2] // view.sky.shape[2]), view)
-
-
-@dataclass(frozen=True)
-class Relight:
-    layers: Layers
-    fields: Fields
-    details: Details
-    view: View
-    look: Look
-    relighter: Relighter
-    start: Tensor
-
-    @classmethod
-    def bind(cls, scenes: Sequence[Scene], looks: Sequence[Look], device: torch.device) -> "Relight":
-        def stack(*parts: Tensor) -> Tensor:
-            return torch.cat(parts).to(device)
-
-        return cls(
-            layers=each(stack, *map(_squashed_layers, scenes)),
-            fields=each(stack, *(each(_squashed, scene.fields) for scene in scenes)),
-            details=each(stack, *(each(_squashed, scene.details) for scene in scenes)),
-            view=each(stack, *(_squashed_view(scene.view) for scene in scenes)),
-            look=each(stack, *looks),
-            relighter=load_relighter(device),
-            start=torch.zeros(len(scenes), len(LIMITS), device=device),
-        )
-
-    def render(self, parameters: Tensor) -> Tensor:
-        look = adjust(self.look, parameters)
-        return compose(
-            self.layers, light(look, self.fields, self.details, self.relighter(self.view, look.town))
-        )
 
 
 @torch.no_grad()
@@ -159,16 +110,71 @@ def _rows_with(values: Tensor, size: tuple[int, int]) -> Tensor:
 
 
 class LitScene:
-    """A scene under one look, ready to be painted at any size."""
+    """A scene under one look, which θ can still adjust. The relighter runs once, here."""
 
-    def __init__(self, scene: Scene, look: Look, parameters: Tensor) -> None:
-        """`parameters` is one row of θ, [1, len(LIMITS)], on the device to paint on."""
-        move = functools.partial(Tensor.to, device=parameters.device)
-        look = adjust(each(move, look), parameters)
-        cut = each(move, scene.cut)
-        lighting = light(look, each(move, scene.fields), each(move, scene.details), _town_light(scene, look))
-        starlight = move(scene.starry) * look.added_stars * look.amount
-        self.maps = LightMaps(cut, lighting, starlight)
+    def __init__(self, scene: Scene, look: Look, device: torch.device) -> None:
+        move = functools.partial(Tensor.to, device=device)
+        self.image, self.starry = scene.image, move(scene.starry)
+        self.cut, self.fields, self.details = (
+            each(move, scene.cut),
+            each(move, scene.fields),
+            each(move, scene.details),
+        )
+        self.look = each(move, look)
+        self.town = _town_light(scene, self.look)
 
-    def painter(self, size: tuple[int, int], seed: int) -> Painter:
-        return self.maps.painter(size, scatter_stars(seed))
+    def maps(self, parameters: Tensor) -> LightMaps:
+        """`parameters` is one row of θ, [1, len(LIMITS)]."""
+        look = adjust(self.look, parameters)
+        lighting = light(look, self.fields, self.details, self.town)
+        return LightMaps(self.cut, lighting, self.starry * look.added_stars * look.amount)
+
+    def painter(self, parameters: Tensor, size: tuple[int, int], seed: int) -> Painter:
+        return self.maps(parameters).painter(size, scatter_stars(seed))
+
+
+@dataclass(frozen=True)
+class Relight:
+    """Lit scenes as the optimiser sees them: squashed to small squares, so that any shapes share a batch."""
+
+    layers: Layers
+    fields: Fields
+    details: Details
+    town: TownLight
+    look: Look
+    start: Tensor
+
+    @classmethod
+    def bind(cls, scenes: Sequence[LitScene], side: int) -> "Relight":
+        device = scenes[0].look.amount.device
+
+        def squashed(*parts: Tensor) -> Tensor:
+            small = [_squashed(part, side).to(device) for part in parts]
+            return torch.cat(torch.broadcast_tensors(*small))
+
+        return cls(
+            layers=separate(
+                squashed(*(scene.image for scene in scenes)), each(squashed, *map(_applied_cut, scenes))
+            ),
+            fields=each(squashed, *(scene.fields for scene in scenes)),
+            details=each(squashed, *(scene.details for scene in scenes)),
+            town=each(squashed, *(scene.town for scene in scenes)),
+            look=each(squashed, *(scene.look for scene in scenes)),
+            start=torch.zeros(len(scenes), len(LIMITS), device=device),
+        )
+
+    def render(self, parameters: Tensor) -> Tensor:
+        return compose(
+            self.layers, light(adjust(self.look, parameters), self.fields, self.details, self.town)
+        )
+
+
+def _applied_cut(scene: LitScene) -> Cut:
+    """The matte is not linear in the pixels, so it is worked out before it is shrunk."""
+    cut, some = scene.cut, np.s_[..., ::2, ::2]
+    matte = (cut.slope[some] * scene.image[some].to(cut.slope)).sum(dim=1, keepdim=True) + cut.offset[some]
+    return replace(cut, slope=matte.new_zeros(1, 3, 1, 1), offset=matte.clamp(0, 1), spill=cut.spill[some])
+
+
+def _squashed(values: Tensor, side: int) -> Tensor:
+    return F.interpolate(values, (side, side), mode="bilinear", antialias=True) if _is_map(values) else values

@@ -49,12 +49,12 @@ def _in_sum(first: Tensor, second: Tensor) -> Tensor:
 
 def _town_gain(town: TownLight, look: Look, fields: Fields) -> Tensor:
     """From afar a camera is exposed for a town's glow. From within, it is exposed for the lit windows."""
-    lamp = town.lamp * fields.lamp_exposure
+    lamp = town.lamp * look.lamp_gain * fields.lamp_exposure
     colour = [near + (far - near) * fields.distant for near, far in zip(_NEAR_LAMPS, _FAR_LAMPS, strict=True)]
     lamp = lamp * torch.cat(colour, dim=1)
     ceiling = 0.95 + 0.3 * fields.distant
     lamp = lamp * 1.12 / (1 + (brightness_of(lamp) / ceiling).square()).sqrt()
-    shade = town.shade * (0.62 + 0.3 * fields.distant * look.stars)
+    shade = town.shade * (look.shade_gain * (0.62 + 0.3 * fields.distant * look.stars))
     on_a_tripod = 1 + 0.22 * (1 - fields.distant) * (1 - fields.driving) * look.stars
     return _in_sum(shade, look.lamp_strength * lamp) * fields.balance * on_a_tripod
 

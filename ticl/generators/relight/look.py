@@ -65,6 +65,8 @@ class Look:
     town: Palette  # what the relighter is asked for
     camera: Tensor  # exposure and white balance, as a gain
     lamp_strength: Tensor
+    lamp_gain: Tensor  # gains on the relighter's answer
+    shade_gain: Tensor
     sun_at: Tensor  # as a share of the width; negative leaves it to the photo
     haze: Tensor  # the colour of lamp-lit air
     windows: Tensor
@@ -136,6 +138,8 @@ def look_between(source: Light, target: Light, style: Style | None = None) -> Lo
         "kept_lamps": 0.85 * np.minimum(lit_already, after["lamps"]),
         # A darker photo is already exposed for its light, and an earlier hour must not dim it.
         "ambient": after["ambient"] / after["ambient"][1] ** brightening,
+        "lamp_gain": np.ones(1),
+        "shade_gain": np.ones(1),
         "floor": brightening,
         "cast": 0.55 * before["twilight"],
         "lift": 1.15 + 1.2 * (-travel).clip(0, 2),
@@ -163,12 +167,8 @@ def adjust(look: Look, parameters: Tensor) -> Look:
     unchanged = torch.ones_like(gain["sky_tint"])
     greener = torch.cat([unchanged, gain["sky_tint"] ** look.lamps, unchanged], dim=1)
     sky = (gain["sky_exposure"] * warmer("sky_warmth") * greener) ** headroom
-    town = Palette(
-        zenith=look.town.zenith * sky,
-        horizon=look.town.horizon * sky * gain["horizon"],
-        ground=look.town.ground * gain["lamplight"] * warmer("lamp_warmth"),
-        highlights=look.town.highlights,
-        shade=look.town.shade * gain["shade"] * warmer("shade_warmth"),
+    town = replace(
+        look.town, zenith=look.town.zenith * sky, horizon=look.town.horizon * sky * gain["horizon"]
     )
     sky = sky ** (1 - 0.45 * look.stars)  # unchecked, the guide turns a moonlit sky violet
     return replace(
@@ -182,6 +182,8 @@ def adjust(look: Look, parameters: Tensor) -> Look:
         sun_glow=look.sun_glow * gain["sun_glow"],
         cloud=look.cloud * sky * gain["clouds"] ** headroom,
         town=town,
+        lamp_gain=gain["lamplight"] * warmer("lamp_warmth"),
+        shade_gain=gain["shade"] * warmer("shade_warmth"),
         haze=look.haze * gain["haze"],
         windows=look.windows * gain["windows"],
         sparkle=look.sparkle * gain["sparkle"],

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ticl.backbones.dino import Dino
-from ticl.generators.relight.generator import Relight
+from ticl.generators.relight.generator import LitScene, Relight
 from ticl.generators.relight.look import LIMITS, look_between
 from ticl.generators.relight.night_lights import Switches
 from ticl.generators.relight.parts import load_part_network
@@ -52,4 +52,6 @@ def own_edits(
             for light, style in zip(lights, styles, strict=True)
         ]
         parameters = torch.from_numpy(random.standard_normal((len(looks), len(LIMITS)), np.float32))
-        yield Relight.bind([scene] * len(looks), looks, _CPU).render(0.8 * parameters)
+        yield Relight.bind([LitScene(scene, look, _CPU) for look in looks], dino.side).render(
+            0.8 * parameters
+        )
