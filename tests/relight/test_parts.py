@@ -45,7 +45,20 @@ def test_a_blob_takes_the_outline_that_the_photo_shows(outline):
     panes = find_panes(blob, 0 * blob, wall_with(truth))
     assert panes.labels.max() == 1
     assert np.array_equal(panes.labels > 0, panes.alpha > 0)
-    assert iou(panes.alpha, truth) > max(0.95, iou(blob > 0.5, truth))
+    assert iou(panes.glass, truth) > max(0.95, iou(blob > 0.5, truth))
+
+
+def test_frames_and_tracery_are_no_glass():
+    opening, bars = mask_of(ARCH), mask_of(box(327, 90, 333, 230), box(300, 148, 360, 152))
+    panes = find_panes(blobs_of(opening), 0 * opening, wall_with(opening * (1 - bars)))
+    assert panes.labels.max() == 1 and panes.alpha[opening * bars > 0].mean() > 0.9
+    assert panes.glass[bars > 0].mean() < 0.1 and panes.glass[opening > bars].mean() > 0.9
+
+
+def test_a_blob_on_a_bare_wall_is_no_window():
+    blob = blobs_of(mask_of(box(100, 100, 140, 170)))
+    wall = wall_with(0.05 * np.random.default_rng(0).random(SHAPE, np.float32))
+    assert not find_panes(blob, 0 * blob, wall).labels.any()
 
 
 def test_joined_neighbours_come_apart_and_shops_are_told_from_windows():

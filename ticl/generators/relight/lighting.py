@@ -92,8 +92,8 @@ def _ground_light(look: Look, fields: Fields, town: TownLight, sky: Tensor) -> t
 
     # Under the moon, the colour of sand or of a meadow that fills the picture fades most.
     vivid = (balance.amax(dim=1, keepdim=True) - 1.15).clamp(min=0) * look.stars
-    saturation = look.saturation * (1 - vivid) * (1 - 0.85 * fields.water * look.twilight)
-    saturation = saturation.lerp(LAMPLIT_SATURATION + 0.5 * fields.distant, lamp_share)
+    saturation = (look.saturation * (1 - vivid)).lerp(LAMPLIT_SATURATION + 0.5 * fields.distant, lamp_share)
+    saturation = saturation * (1 - 0.85 * fields.water * look.twilight)
     saturation = saturation * (-3 * fields.flare * look.added_lamps).exp()
     tone = look.tone.lerp(town.tone, lamplit)
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
+from ticl.generators.relight.close_ups import blobs_in, glaze
 from ticl.generators.relight.filters import Array, blur, grow, halved, ramp, resize
 from ticl.generators.relight.matte import Matte
-from ticl.generators.relight.window_panes import Panes, blobs_in, glaze
+from ticl.generators.relight.window_panes import Panes
 
 UNLIT = 0.5  # the grey of a window that is off
 

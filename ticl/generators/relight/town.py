@@ -26,7 +26,7 @@ from ticl.generators.relight.relighter import STRIDE, WHOLE_VIEW, View, throw_di
 
 Regions = Mapping[str, Array]
 
-_FLOODLIGHT = np.array([1.0, 0.68, 0.3], np.float32)
+_FLOODLIGHT = np.array([1.3, 0.8, 0.3], np.float32)
 
 
 def view_of(
@@ -119,7 +119,7 @@ def reflected_floodlight(reach: Array, regions: Regions, sky: Array) -> Array:
     lit = tinted(reach * (regions["facade"] + regions["roof"]) * (1 - sky), _FLOODLIGHT)
     if not (water.any() and lit.any()):
         return np.zeros_like(lit)
-    return weighted(blur(mirrored(lit, water), 12 * length_unit(sky)), water)
+    return weighted(blur(mirrored(lit, water), 12 * length_unit(sky)), water**2)
 
 
 def reflections(lights: Array, water: Array, image: Array) -> Array:

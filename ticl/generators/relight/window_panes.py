@@ -1,6 +1,5 @@
 """From the part network's soft blobs to whole windows, each with its own label, outline and glass."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -8,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ticl.generators.relight.filters import Array, grow, length_unit, luma, ramp, resize
-from ticl.generators.relight.glazing import SIDES, close_up, load_glazing_network
+from ticl.generators.relight.close_ups import blobs_in, glaze
+from ticl.generators.relight.filters import Array, blur, grow, length_unit, ramp, resize
 
 _DOUBTFUL, _SURE = 0.72, 0.85  # the chance of a window's best part
 _SMALLEST_AREA = 14  # in pixels of a 0.7-megapixel picture
@@ -34,52 +33,6 @@ class Panes:
         return cls(labels, alpha, alpha, np.zeros_like(alpha), np.zeros(2, np.bool_), np.ones(2, np.float32))
 
 
-@dataclass(frozen=True)
-class Blob:
-    near: tuple[slice, slice]  # its close-up
-    inside: NDArray[np.bool_]
-
-
-@dataclass(frozen=True)
-class Glazing:
-    """As in `Panes`, within one blob's close-up."""
-
-    alpha: Array
-    glass: Array
-    slope: Array
-
-
-def blobs_in(labels: NDArray) -> Iterator[Blob]:
-    for label, box in enumerate(ndimage.find_objects(labels), 1):
-        if box is not None:
-            near = close_up(box, labels.shape)
-            yield Blob(near, labels[near] == label)
-
-
-def glaze(blobs: Sequence[Blob], image: Array) -> list[Glazing]:
-    def shown(blob: Blob) -> Array:
-        side = next((side for side in SIDES if blob.inside.size < 1.1 * side**2), SIDES[-1])
-        return resize(np.dstack([image[blob.near], blob.inside.astype(np.float32)]), (side, side))
-
-    found = load_glazing_network().read(list(map(shown, blobs)))
-    return [_fitted(chances, luma(image[blob.near])) for blob, chances in zip(blobs, found, strict=True)]
-
-
-def _fitted(chances: Array, brightness: Array) -> Glazing:
-    """The network's answer, moved to the pixels of a close-up of any size by a guided filter."""
-
-    def mean(values: Array) -> Array:
-        return cv2.blur(values, (3, 3))
-
-    seen = np.minimum(brightness.shape, len(chances))
-    glass, tone = resize(ramp(chances[..., 1], 0.05, 0.85), seen), resize(brightness, seen)
-    slope = (mean(glass * tone) - mean(glass) * mean(tone)) / (mean(tone * tone) - mean(tone) ** 2 + 0.03**2)
-    glass, tone, slope = (resize(values, brightness.shape) for values in (glass, tone, slope))
-    glass = (glass + slope * (brightness - tone)).clip(0, 1)
-    alpha = ramp(resize(chances[..., 0], brightness.shape), 0.3, 0.6)
-    return Glazing(np.maximum(alpha, ramp(glass, 0.1, 0.4)), glass, slope)
-
-
 def find_panes(window: Array, shop: Array, image: Array) -> Panes:
     """`window` and `shop` are chances of any size that cover `image`, which is [H, W, 3] in 0..1."""
     shop = resize(shop, image.shape)
@@ -99,7 +52,12 @@ def find_panes(window: Array, shop: Array, image: Array) -> Panes:
             for whole, part in ((alpha, found.alpha), (glass, found.glass), (slope, found.slope)):
                 whole[near][own] = part[own]
             is_shop.append(bool(shop[near][inside].mean() > 0.5))
-            certainty.append(float(ramp(np.quantile(chance[near][inside], 0.8), _DOUBTFUL - 0.1, _SURE)))
+            likely = ramp(np.quantile(chance[near][inside], 0.8), _DOUBTFUL - 0.1, _SURE)
+            # Glass that the network could not make out would glow as a smear.
+            vague = blur(found.glass * (1 - found.glass), 1.5)[own] > 0.15
+            certainty.append(
+                float(likely * np.interp(vague.sum() / own.sum() * (own.sum() > 1500), (0.3, 0.6), (1, 0.3)))
+            )
     return Panes(labels, alpha, glass, slope, np.array(is_shop), np.array(certainty, np.float32))
 
 
@@ -111,7 +69,9 @@ def _pieces(chance: Array, unit: float) -> NDArray[np.int32]:
         blob = blobs[box] == number
         if blob.sum() >= _SMALLEST_AREA * unit**2 and np.quantile(chance[box][blob], 0.8) > _DOUBTFUL:
             for piece in _split(blob, chance[box], unit):
-                pieces[box][piece] = count = count + 1
+                *_, width, height = cv2.boundingRect(piece.astype(np.uint8))
+                if piece.sum() > 0.3 * width * height:
+                    pieces[box][piece] = count = count + 1
     return pieces
 
 

@@ -80,8 +80,8 @@ def choose_lamps(panes: Panes, which: LitWindows, seed: int) -> Array:
 def _display(image: Array, glass: Array) -> Array:
     """A shop's goods are seen through its glass, which is no glowing sheet."""
     brightness = luma(image)
-    seen = (image + brightness[..., None] + 0.03) / (2 * np.average(brightness, weights=glass + 1e-3) + 0.06)
-    return (0.62 * seen**0.9).clip(0.12, 1.15)
+    seen = (image + brightness[..., None] + 0.12) / (2 * np.average(brightness, weights=glass + 1e-3) + 0.12)
+    return (0.7 * seen**0.9).clip(0.12, 1.15)
 
 
 def _drapes(brightness: Array, glass: Array) -> Array:
