@@ -80,7 +80,7 @@ def camera(tiny_models, monkeypatch):
 
 def lit_windows(pixels, left):
     planes = F.pad(torch.from_numpy(pixels).permute(2, 0, 1) / 255, (left, 0))
-    return [float(planes[window].mean()) > 0.35 for window in WINDOWS]
+    return [float(planes[window].mean()) > 0.15 for window in WINDOWS]  # unlit, they are near black
 
 
 def test_the_same_windows_stay_lit_as_the_camera_pans(camera):
