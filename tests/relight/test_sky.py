@@ -74,6 +74,21 @@ def test_the_sky_reaches_down_between_towers():
     assert share[gap].min() > 0.99 and share[100:, :198].max() < 0.01
 
 
+def test_no_sky_lies_below_the_horizon_of_a_sea():
+    image, notch = np.dstack([0.7 + 0.15 * mask(SKY)] * 3), np.s_[96:120, 200:240]
+    water = resize(1 - mask(SKY), PATCHES)
+    share = find_matte(image, mask(SKY, notch), np.zeros_like(water), water).share(image)
+    assert share[:92].min() > 0.99 and share[102:].max() < 0.05
+
+
+@pytest.mark.parametrize(("level", "filled"), [(0.8, True), (0.1, False)], ids=["day", "night"])
+def test_a_hole_in_a_blank_sky_is_filled_but_at_night_it_may_be_a_wall(level, filled):
+    open_sky, hole = np.s_[:240], np.s_[60:180, 150:330]
+    image = np.dstack([level * (0.4 + 0.6 * mask(open_sky))] * 3)
+    share = find_matte(image, mask(open_sky) - mask(hole), *np.zeros((2, *PATCHES), np.float32)).share(image)
+    assert (share[hole].mean() > 0.9) == filled
+
+
 def test_the_mask_goes_across_a_wire_and_round_a_dense_crown():
     image = np.dstack([0.3 + 0.6 * mask(SKY)] * 3)
     crown, wire = np.s_[24:96, 48:168], np.s_[40:42, 240:]

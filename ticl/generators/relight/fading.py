@@ -22,35 +22,42 @@ from ticl.generators.relight.filters import (
     resize,
     rows_around,
 )
-from ticl.generators.relight.matte import Matte, contrast
+from ticl.generators.relight.matte import Matte, contrast, veiled
 
 
 def _square(side: float) -> Array:
     return np.ones((int(side) | 1,) * 2, np.uint8)
 
 
-def _haze(image: Array, sky: Array, unlike: Array, away: Array, unit: float) -> Array:
+def _haze(image: Array, sky: Array, unlike: Array, away: Array, wild: Array, unit: float) -> Array:
     """Pale land and sea near the sky. Where the skyline crosses no edge, all of their light is the air's."""
 
     def spread(values: Array) -> Array:  # haze lies in layers, and a round patch of it would show
         return blur(resize(values, (len(sky), sky.shape[1] // 6 + 1)), 24 * unit)
 
-    skyline = grow(sky > 0.5, 1) & (sky <= 0.5)
-    edgeless = spread(skyline * ramp(contrast(image, 5), 0.16, 0.07)) / (spread(skyline) + 0.001)
+    edges, skyline = contrast(image, 5), grow(sky > 0.5, 1) & (sky <= 0.5)
+    edgeless = spread(skyline * ramp(edges, 0.16, 0.07)) / (spread(skyline) + 0.001)
     vague = resize(ramp(spread(ramp(edgeless, 0, 0.15)), 0, 0.85), sky.shape)
+    vague *= np.maximum(ramp(blur(edges, 6 * unit), 0.22, 0.08), ramp(away, 35, 8))  # haze hides detail
     vague *= blur(ramp(unlike, 0.62, 0.2), 2 * unit)
     alike = blur(ramp(unlike, 0.3, 0.08) * (1 - sky), 8 * unit) / (blur(1 - sky, 8 * unit) + 0.01)
-    return np.maximum(vague * ramp(away, 120, 25), 0.55 * alike * ramp(away, 130, 0))
+    # Among lamps, only what can hardly be told from the sky goes without their light.
+    vague *= np.maximum(wild, veiled(edges, sky > 0.5) * blur(ramp(unlike, 0.22, 0.05), 2 * unit))
+    return np.maximum(vague * ramp(away, 120, 25), 0.55 * wild * alike * ramp(away, 130, 0))
 
 
 def _foliage(image: Array, sky: Array, plate: Array, leaves: Array, reach: Array, unit: float) -> Array:
     """Leaves with specks of sky between them, too small for the matte."""
     # Leaves lack the sky's strongest colour, which is blue by day and red at sunset.
     through = -brightest(-image / (plate + 0.05))
-    specks, gaps = (ramp(through, low, low + 0.3) * leaves * (1 - sky) for low in (0.25, 0.4))
+    specks, gaps = (ramp(through, low, low + 0.3) * leaves * (1 - sky) for low in (0.25, 0.45))
     sparse = np.maximum(ramp(blur(specks, 18 * unit), 0.002, 0.03), ramp(blur(gaps, 4 * unit), 0, 0.03))
+    dark = ramp(blur(luma(image), 6 * unit), 0.18, 0.1)  # there even the odd speck shows
+    sparse = np.maximum(sparse, dark * ramp(blur(specks, 50 * unit), 0, 0.003))
     sparse *= ramp(reach, 0.7, 0.2) * ramp(blur(sky, 150 * unit), 0, 0.01)  # or lamps would light no tree
-    return leaves * np.maximum(sparse, ramp(blur(gaps + sky, 10 * unit), 0.05, 0.3))
+    # Sunlit leaves with no sky between them keep the ground's light.
+    porous = np.maximum(dark, blur(ramp(cv2.dilate(np.maximum(through, sky), _square(3)), 0.35, 0.65), 1))
+    return leaves * porous * np.maximum(sparse, ramp(blur(gaps + sky, 10 * unit), 0.05, 0.3))
 
 
 def _tangles(sky: Array, unit: float) -> Array:
@@ -85,12 +92,12 @@ def fading(
     )
     away, unlike = distance_from(sky > 0.5) / unit, difference(image, plate)
     wild = ramp(solid, 0.7, 0.3) * (1 - reach)
-    haze = wild * _haze(image, sky, unlike, away, unit)
+    haze = _haze(image, sky, unlike, away, wild, unit)
     # The probe often takes a far line of dark trees for land.
     treeline = wild * ramp(away, 30, 15) * ramp(blur(cv2.erode(luma(image), _square(5)), 1), 0.16, 0.08)
     leaves = np.maximum(ramp(plants, 0.3, 0.7), treeline)
     foliage = _foliage(image, sky, plate, leaves, reach, unit) * ramp(below, 0.07, 0)
-    daylit = ramp(luma(plate), 0.12, 0.3)  # at night everything is the colour of the sky
+    daylit = ramp(brightest(plate), 0.2, 0.38)  # at night everything is the colour of the sky
     doubted = (
         ramp(blur(rough, 2 * unit), 0.05, 0.25) * ramp(away, 40, 15) * ramp(blur(unlike, 0.7), 0.2, 0.08)
     )

@@ -67,32 +67,56 @@ def _without_silhouettes(rough: Array, image: Array) -> Array:
     return rough * (1 - ramp(rows, 0.45, 0.55) * ramp(brightness / above, 0.35, 0.2))
 
 
+def _above_the_sea(rough: Array, water: Array) -> Array:
+    """Where sky meets open sea along a straight line, there is no sky below that line."""
+    rows, columns = np.arange(len(rough))[:, None], np.arange(rough.shape[1])
+    skyline = ((rough > 0.5) * rows).max(axis=0)
+    at_sea = (skyline > 0) & (water[np.minimum(skyline + 10, len(rough) - 1), columns] > 0.4)
+    if at_sea.mean() < 0.08:
+        return rough
+    points = np.column_stack([columns, skyline])[at_sea].astype(np.float32)
+    across, down, x, y = cv2.fitLine(points, cv2.DIST_L1, 0, 0.01, 0.01).ravel()
+    tilt = down / (across + 1e-6)
+    line = y + tilt * (columns - x)
+    if abs(tilt) > 0.1 or np.median(np.abs(skyline - line)[at_sea]) > 1:
+        return rough
+    return rough * (1 - ramp(rows - line, 1, 3) * ramp(water, 0.03, 0.12))
+
+
 def contrast(image: Array, side: int) -> Array:
     """The range of colours in the square round each pixel."""
     window = np.ones((side, side), np.uint8)
     return difference(cv2.dilate(image, window), cv2.erode(image, window))
 
 
-def _with_pockets(rough: Array, image: Array) -> Array:
+def veiled(edges: Array, sky: NDArray[np.bool_]) -> Array:
+    """A white wall meets a white sky without an edge too, but haze would dim its windows and eaves."""
+    return ramp(blur((edges > 0.2) & ~sky, 20 * length_unit(sky)), 0.12, 0.04)
+
+
+def _with_pockets(rough: Array, image: Array, dry: Array) -> Array:
     """Patches that join the sky without an edge are sky too, unless they could be a sea or a plain."""
     sky = rough > 0.6
-    alike = ~sky & (difference(image, fill(image, sky, 2)) < 0.1)
-    _, labels = cv2.connectedComponents(
-        (alike & (contrast(image, 3) < 0.035)).astype(np.uint8), connectivity=4
-    )
+    unlike, edges = difference(image, fill(image, sky, 2)), contrast(image, 5)
+    alike = ~sky & (unlike < 0.1)
+    smooth = alike & (contrast(image, 3) < 0.035)
+    _, labels = cv2.connectedComponents(smooth.astype(np.uint8), connectivity=4)
     pieces = labels.astype(np.intp)
     area = np.bincount(pieces.ravel())
     # Where a piece ends without an edge, taking it in would draw one.
     around = cv2.dilate(labels.astype(np.float32), np.ones((5, 5), np.uint8)).astype(np.intp)
     rim = (around > 0) & (pieces == 0) & ~grow(sky, 2)
-    sharp = np.bincount(around[rim], contrast(image, 5)[rim], len(area))
+    sharp = np.bincount(around[rim], edges[rim], len(area))
     bounded = sharp >= 0.13 * np.bincount(around[rim], minlength=len(area))
     # A gap between towers is small and meets the sky at its mouth; a strip of far hills does so all along.
     mouth = np.bincount(pieces[grow(sky, 1)], minlength=len(area))
     gap = (mouth > 0) & (mouth**2 < 12 * area) & (area < 0.01 * sky.size)
     likely = bounded & (gap | (np.bincount(pieces.ravel(), rough.ravel()) > 0.15 * area))
     enclosed = (difference(image, blur(image, 1)) < 0.012) & (blur(sky, 14) > 0.52)
-    candidate = alike & (enclosed | grow((pieces > 0) & likely[pieces], 1))
+    # The network leaves holes in a blank day sky, as above a dune or a hazy town.
+    blank = smooth & (unlike < 0.07) & (luma(image) > 0.35) & (veiled(edges, sky) > 0.5)
+    blank[int(_horizon(sky) * len(sky)) :] = False
+    candidate = blank | (alike & (dry > 0.5) & (enclosed | grow((pieces > 0) & likely[pieces], 1)))
     _, joined = cv2.connectedComponents((candidate | sky).astype(np.uint8), connectivity=4)
     pockets = candidate & np.isin(joined, np.unique(joined[sky]))
     return np.maximum(rough, pockets | grow(pockets | sky, -1))
@@ -120,8 +144,9 @@ def find_matte(image: Array, rough: Array, porous: Array, water: Array) -> Matte
     shape, small = image.shape[:2], resize(image, rough.shape)
     rough = _without_silhouettes(rough, small)
     # A pale sea has the sky's colour, and meets it without much of an edge.
-    dry = ramp(resize(blur(water, 0.8), rough.shape), 0.35, 0.2)
-    soft = ramp(resize(rough + dry * (_with_pockets(rough, small) - rough), shape), 0.2, 0.7)
+    wet = resize(blur(water, 0.8), rough.shape)
+    rough, dry = _above_the_sea(rough, wet), ramp(wet, 0.35, 0.2)
+    soft = ramp(resize(_with_pockets(rough, small, dry), shape), 0.2, 0.7)
     sky, nothing, half = soft > 0.5, np.zeros_like(image), halved(image)
     crowns, wires, corrected = np.zeros((3, *half.shape[:2]), np.float32)
     if sky.all() or not sky.any():

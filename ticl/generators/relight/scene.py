@@ -26,7 +26,7 @@ from ticl.generators.relight.regions import REGIONS, Reading
 from ticl.generators.relight.relighter import View
 from ticl.generators.relight.roads import headlight_beam, in_traffic, roadside
 from ticl.generators.relight.setting import Setting
-from ticl.generators.relight.sky_shape import CLOUD_CHANNELS, clear_sky, hues, overcast, starry, sun_column
+from ticl.generators.relight.sky_shape import clear_sky, cloud_level, hues, overcast, starry, sun_column
 from ticl.generators.relight.surfaces import open_water, surface_shares
 from ticl.generators.relight.town import (
     distance_of,
@@ -190,7 +190,7 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
     dry = ramp(water, 0.7, 0.2)
     reach = lamp_reach(ground, regions, sky, inhabited, urban) * (not indoors)
     faded = fading(small, regions, sky, reading.sky, matte, reach) * (not indoors)
-    sky_hue, not_cloud = hues(small, clear, sky, faded)
+    sky_hue, not_cloud = hues(small, clear, sky, faded, regions["plant"])
     fields = _tensors(
         Fields,
         altitude=altitude,
@@ -245,7 +245,7 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
             offset=matte.offset,
             spill=matte.spill,
             faded=faded,
-            clear=clear @ np.float32(CLOUD_CHANNELS),
+            clear=cloud_level(clear),
         ),
         windows=UNLIT * night.panes.alpha + (1 - UNLIT) * night.windows.lit,
         fields=fields,

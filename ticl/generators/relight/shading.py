@@ -6,14 +6,15 @@ It works on gamma-encoded values, where edges that were mixed in either space co
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ticl.generators.relight.scene import Cut
 from ticl.generators.relight.sky_shape import CLOUD_CHANNELS
 from ticl.generators.relight.tones import brightness_of, shoulder
 
-_BANDING = 0.008  # JPEG steps by this much in a clear sky, which must not become clouds
+_BANDING = (
+    0.008  # JPEG steps by this much in a clear sky, which must not become clouds. A dark sky is noisier
+)
 _DARKEST_SKY = 0.2  # a ratio to a darker one would be mostly noise
 
 
@@ -81,11 +82,12 @@ def separate_off_skyline(image: Tensor, offset: Tensor, faded: Tensor, clear: Te
 
 
 def _layers(image: Tensor, sky: Tensor, ground: Tensor, brightness: Tensor, clear: Tensor) -> Layers:
-    above = F.softshrink(brightness.sub_(clear), _BANDING)
+    above, noise = brightness.sub_(clear), (0.06 - 0.16 * clear).clamp_(min=_BANDING)
+    above -= above.clamp(-noise, noise)
     lit = above.clamp(min=0)
     # As a ratio to the old sky, whatever the matte wrongly holds keeps its outline.
-    ratio = above.div_(clear.clamp(min=_DARKEST_SKY)).clamp_(-1, 0).add_(1)
-    shade = (0.45 * ratio).add_(0.55).mul_(ratio).addcmul_(lit, lit, value=1.1)
+    ratio = above.div_(clear.clamp(min=_DARKEST_SKY).sub_(noise)).clamp_(-1, 0).add_(1)
+    shade = (0.45 * ratio).add_(0.55).mul_(ratio).addcmul_(lit, lit + 0.4, value=0.65)
     return Layers(image=image, sky=sky, ground=ground, cloud=lit.mul_(2.1).tanh_(), shade=shade)
 
 

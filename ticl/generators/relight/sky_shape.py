@@ -1,4 +1,4 @@
-"""The lie of a photo's sky: its brightness between the clouds, where the sun sets, and where stars show."""
+"""The lie of a photo's sky: its colour between the clouds, where the sun sets, and where stars show."""
 
 import cv2
 import numpy as np
@@ -22,6 +22,10 @@ from ticl.generators.relight.filters import (
 CLOUD_CHANNELS = (0.55, 0.35, 0.1)  # red tells cloud from blue sky
 
 
+def cloud_level(image: Array) -> Array:
+    return image @ np.array(CLOUD_CHANNELS, np.float32)
+
+
 def clear_sky(image: Array, sky: Array) -> Array:
     """A smooth surface under the sky's colour, so that clouds stand out from it."""
     factor = max(1, max(sky.shape) / 96)
@@ -37,7 +41,7 @@ def clear_sky(image: Array, sky: Array) -> Array:
         fit = np.linalg.solve(
             weighted @ rows + 1e-4 * weights.sum() * np.diag([0, 1, 1, 1, 1, 1, 1]), weighted @ wanted
         )
-        error = (wanted - rows @ fit) @ CLOUD_CHANNELS
+        error = cloud_level(wanted - rows @ fit)
         weights = np.where(error > 0, 0.35, 0.65) / (np.abs(error) + 0.02)
     return resize((terms @ fit).clip(wanted.min(axis=0), wanted.max(axis=0)), sky.shape)
 
@@ -45,21 +49,22 @@ def clear_sky(image: Array, sky: Array) -> Array:
 def sun_column(clear: Array, sky: Array, horizon: float) -> float:
     """The sun sets where the skyline is low and the sky is already brightest."""
     band = slice(int(0.5 * horizon * len(sky)), int(horizon * len(sky)) + 1)
-    score = blur((sky[band] * (clear[band] @ CLOUD_CHANNELS) ** 2).mean(axis=0, keepdims=True), 6)[0]
+    score = blur((sky[band] * cloud_level(clear[band]) ** 2).mean(axis=0, keepdims=True), 6)[0]
     columns = np.linspace(0, 1, len(score))
     weights = (score / (score.max() + 1e-6)) ** 8 + 1e-6
     peak = columns[(np.convolve(weights, np.hanning(len(score) // 3 + 3), "same")).argmax()]
     return float(np.clip(peak, 0.12, 0.88))
 
 
-def hues(image: Array, clear: Array, sky: Array, faded: Array) -> tuple[Array, Array]:
+def hues(image: Array, clear: Array, sky: Array, faded: Array, leaves: Array) -> tuple[Array, Array]:
     """The photo's own colours as a gain [H, W, 3] on the new sky, and where they are of leaves or sand."""
     # By day, hue tells cloud from open sky and leaves from both. At sunset it is the light's own.
     by_day = ramp((clear[::4, ::4, 2] - clear[::4, ::4, 0]).min(), -0.16, -0.04)
     kept = by_day * np.maximum(ramp(sky, 0.85, 1), ramp(faded, 0, 0.5))
     gain, not_cloud, rows = np.ones_like(image), np.zeros_like(sky), rows_around(kept > 0, 0)
-    image, clear, kept = image[rows], clear[rows], kept[rows]
-    level, clear_level = (colour @ np.float32(CLOUD_CHANNELS) + 1e-3 for colour in (image, clear))
+    image, clear = image[rows], clear[rows]
+    level, clear_level = (cloud_level(colour) + 1e-3 for colour in (image, clear))
+    kept = kept[rows] * ramp(clear_level, 0.15, 0.3)  # that of a dark sky is mostly noise
     change = weighted(image, clear_level / level) - clear
     red, green, blue = cv2.split((change / np.maximum(clear, 0.4)).clip(-0.9, 0.45))
     # Without its red, a sunset's peach would be green. A deeper blue must make it mauve.
@@ -69,7 +74,10 @@ def hues(image: Array, clear: Array, sky: Array, faded: Array) -> tuple[Array, A
     yellow = ramp(clear[..., 2] - image[..., 2], 0.12, 0.45)
     lit = ramp(level - clear_level, -0.1, 0.45) * (1 - yellow)  # lit cloud has a colour of its own
     not_cloud[rows] = kept * yellow
-    gain[rows] = weighted(1 + weighted(hue, 0.75 * kept * (1 - lit)), 1 - 0.3 * not_cloud[rows])
+    # A twig may be black, but a dark cloud has lit air in front of it.
+    broad = cv2.morphologyEx(level / clear_level, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)).clip(0.25, 1)
+    lift = broad ** (-0.65 * ramp(blur(sky, 50 * length_unit(sky))[rows], 0.8, 1))
+    gain[rows] = weighted(1 + weighted(hue, 0.75 * kept * (1 - lit)), lift - 0.4 * (not_cloud * leaves)[rows])
     return gain, not_cloud
 
 

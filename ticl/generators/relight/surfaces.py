@@ -1,4 +1,4 @@
-"""The ground's regions pixel by pixel, and which of them show the sky's colour."""
+"""The ground's regions pixel by pixel, and where water mirrors the sky."""
 
 from collections.abc import Mapping
 
