@@ -133,7 +133,7 @@ def look_between(source: Light, target: Light, style: Style | None = None) -> Lo
         "added_lamps": added_lamps,
         "added_stars": (after["stars"] - before["stars"]).clip(0),
         "dimming": (after["twilight"] - before["twilight"]).clip(0),
-        "windows": 1.22 - 0.12 * after["stars"],
+        "windows": np.array([1.1]),
         "sparkle": np.sqrt(after["lamp_strength"]),
         "kept_lamps": 0.85 * np.minimum(lit_already, after["lamps"]),
         # A darker photo is already exposed for its light, and an earlier hour must not dim it.
