@@ -1,10 +1,11 @@
 """Options declared once, as annotated dataclass fields, for the command, Python and job files alike."""
 
 import difflib
+import functools
 import numbers
 import os
 import types
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal, Union, get_args, get_origin
@@ -65,7 +66,8 @@ class Options:
             raise TiclError(f"{flag(name, options_of(type(self))[name])} has no effect {where}")
 
 
-def options_of(kind: type[Options]) -> dict[str, Option]:
+@functools.cache
+def options_of(kind: type[Options]) -> Mapping[str, Option]:
     declared = {}
     for field in fields(kind):
         hint, option = get_args(field.type)

@@ -220,3 +220,16 @@ def test_a_landmark_in_open_country_is_floodlit_and_its_meadow_is_not():
         night[place].mean(dim=(0, 2, 3)) for place in (tower, drawn.SNOW)
     )
     assert red > blue and grass_red < grass_blue
+
+
+@pytest.mark.parametrize("shift", [8, 21])
+def test_a_crop_lights_the_same_windows(shift):
+    picture, reading, parts = street()
+    picture[..., 340:360, 620:640] = 1  # the drawn windows are all alike, so none could be the landmark
+    nights = [
+        paint(scene_of((picture.roll(by, 3), reading, parts.roll(by, 3))), 22).roll(-by, 3)
+        for by in (0, shift)
+    ]
+    assert lit_windows(nights[0]) == lit_windows(nights[1]) and 2 <= sum(lit_windows(nights[0])) < len(
+        WINDOWS
+    )

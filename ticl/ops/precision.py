@@ -22,6 +22,11 @@ def half_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def quick_precision(device: torch.device) -> torch.autocast:
+    """For small networks on a CPU: bfloat16 where that is native."""
+    return torch.autocast("cpu", enabled=half_dtype(device) == torch.bfloat16)
+
+
 def with_scaled_gradient(network: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     """`network(x)`, from float32 to float32, for a network that works in float16 and on each image alone.
 

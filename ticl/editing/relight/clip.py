@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeVar
 
 import cv2
-import numpy as np
 from torch import Tensor
 
 from ticl.editing.relight.perception import perceive
@@ -16,7 +15,7 @@ from ticl.generators.relight.filters import Array, ramp
 from ticl.generators.relight.generator import LightMaps
 from ticl.generators.relight.motion import Link, Tracker, thumbnail
 from ticl.generators.relight.setting import Setting
-from ticl.generators.relight.stars import scatter_stars
+from ticl.generators.relight.stars import moved_stars, scatter_stars
 from ticl.images.photo import Photo
 from ticl.images.video import Frame
 from ticl.sun import Light
@@ -71,10 +70,9 @@ class _Shot:
         return max(gap / max(gap, averaged), float(ramp(brightening, 0.3, 0.9)))
 
     def painter(self, maps: LightMaps, frame: Frame, drift: Array | None = None) -> tuple[Frame, Painter]:
-        return frame, maps.painter(frame.photo.size, self.stars if drift is None else self._stars(drift))
-
-    def _stars(self, drift: Array) -> Array:
-        return np.vstack([(self.stars[:2] + drift[:, None]) % 1, self.stars[2:]])
+        return frame, maps.painter(
+            frame.photo.size, self.stars if drift is None else moved_stars(self.stars, drift)
+        )
 
     def key_is_due(self) -> bool:
         last, count = self.waiting[-1], len(self.waiting)
@@ -103,7 +101,7 @@ class _Shot:
             earlier, later = (1 - progress) * one.link.weight, progress * link.weight
             mixed = fade.at((one.link, link), later / (earlier + later), one.frame.photo.size)
             yield self.painter(mixed, one.frame, one.link.sky_drift)
-        self.stars = self._stars(key.link.sky_drift)
+        self.stars = moved_stars(self.stars, key.link.sky_drift)
         self.key_time, self.tracker, self.waiting = key.frame.time, Tracker(key.thumbnail), []
         yield self.painter(maps, key.frame)
 

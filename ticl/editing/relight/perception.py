@@ -31,7 +31,8 @@ def working_picture(photo: Photo) -> Tensor:
     picture = torch.from_numpy(
         photo.preview(round(max(photo.size) * (_WORKING_PIXELS / (height * width)) ** 0.5))
     )
-    return F.interpolate(picture, [max(side, _SHORTEST_SIDE) for side in picture.shape[2:]], mode="bilinear")
+    size = tuple(max(side, _SHORTEST_SIDE) for side in picture.shape[2:])
+    return picture if size == picture.shape[2:] else F.interpolate(picture, size, mode="bilinear")
 
 
 @dataclass(frozen=True, kw_only=True)

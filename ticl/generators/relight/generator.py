@@ -27,7 +27,7 @@ from ticl.generators.relight.shading import (
     shade_ground,
     under_sky,
 )
-from ticl.generators.relight.stars import Stars, scatter_stars
+from ticl.generators.relight.stars import Stars, moved_stars, scatter_stars
 from ticl.generators.strips import enlarge_rows
 
 _BRIGHTEST_GAIN = 4
@@ -114,7 +114,7 @@ class LitScene:
 
     def __init__(self, scene: Scene, look: Look, device: torch.device) -> None:
         move = functools.partial(Tensor.to, device=device)
-        self.image, self.starry = scene.image, move(scene.starry)
+        self.image, self.starry, self.landmark = scene.image, move(scene.starry), scene.landmark
         self.cut, self.fields, self.details = (
             each(move, scene.cut),
             each(move, scene.fields),
@@ -130,7 +130,7 @@ class LitScene:
         return LightMaps(self.cut, lighting, self.starry * look.added_stars * look.amount)
 
     def painter(self, parameters: Tensor, size: tuple[int, int], seed: int) -> Painter:
-        return self.maps(parameters).painter(size, scatter_stars(seed))
+        return self.maps(parameters).painter(size, moved_stars(scatter_stars(seed), self.landmark[::-1]))
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from ticl.generators.relight.tones import brightness_of
+from ticl.ops.precision import quick_precision
 
 WEIGHTS_FILE = Path(__file__).with_name("glazing.safetensors")
 SIDES = (32, 64, 96)  # a close-up is squashed to one of these
@@ -71,7 +72,9 @@ class GlazingNetwork(nn.Module):
         for side in SIDES:
             if chosen := [index for index, one in enumerate(close_ups) if len(one) == side]:
                 batch = torch.from_numpy(np.stack([close_ups[index] for index in chosen])).permute(0, 3, 1, 2)
-                for index, chances in zip(chosen, self(batch).sigmoid().permute(0, 2, 3, 1), strict=True):
+                with quick_precision(batch.device):
+                    logits = self(batch)
+                for index, chances in zip(chosen, logits.float().sigmoid().permute(0, 2, 3, 1), strict=True):
                     found[index] = chances.contiguous().numpy()
         return found
 

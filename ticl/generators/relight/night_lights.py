@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ticl.generators.relight.dice import Dice
 from ticl.generators.relight.filters import (
     Array,
     blur,
@@ -28,7 +29,7 @@ from ticl.generators.relight.style import LitWindows
 from ticl.generators.relight.towers import far_share, tower_windows
 from ticl.generators.relight.town import Regions, bloom, reflections, view_of
 from ticl.generators.relight.window_panes import Panes, find_panes
-from ticl.generators.relight.windows import Windows, choose_lamps, choose_lit, light_windows
+from ticl.generators.relight.windows import Windows, choose_lamps, choose_lit, light_windows, room_draws
 
 _POINTS_ZOOM = 3.0
 
@@ -104,17 +105,18 @@ def _far_lights(
     return windows, weighted(resize(points[0].permute(1, 2, 0).numpy(), sky.shape), 0.9 * far)
 
 
-def near_lights(image: Array, sky: Array, chances: Regions, switches: Switches) -> NearLights:
+def near_lights(
+    image: Array, sky: Array, chances: Regions, switches: Switches, landmark: Array
+) -> NearLights:
     """What the part network has found, switched on."""
     walls = ramp(chances["vehicle"] + sky, 0.6, 0.3)
     panes = find_panes(chances["window"] * walls, chances["shop"] * walls, image)
-    if switches.masks.windows is None:
-        on = choose_lit(panes, switches.windows, switches.seed)
-    else:
-        panes, on = corrected_panes(panes, switches.masks.windows, image)
-    on, lamps = switches.memory.windows(
-        panes.labels, on, choose_lamps(panes, switches.windows, switches.seed)
-    )
+    chosen = None
+    if switches.masks.windows is not None:
+        panes, chosen = corrected_panes(panes, switches.masks.windows, image)
+    draws = room_draws(panes, Dice(switches.seed, landmark))
+    on = choose_lit(panes, switches.windows, draws) if chosen is None else chosen
+    on, lamps = switches.memory.windows(panes.labels, on, choose_lamps(switches.windows, draws))
     return NearLights(
         windows=light_windows(image, panes, on & switches.lights, lamps),
         fixtures=light_fixtures(image, chances, sky, switches.lights),
@@ -130,6 +132,7 @@ def outdoor_lights(
     reading: Reading,
     chances: Regions,
     switches: Switches,
+    landmark: Array,
 ) -> NightLights:
     """`regions` are at half the size of the other maps."""
     # People stand in front of shops, and a boat has no tail lights.
@@ -138,7 +141,7 @@ def outdoor_lights(
         blur(regions["town"], 20 * length_unit(regions["town"])) - 0.2
     )  # a far tower is no pane
     seen = {part: chances[part] * resize(ramp(share, 0.6, 0.25), sky.shape) for part, share in hidden.items()}
-    near = near_lights(image, sky, {**chances, **seen}, switches)
+    near = near_lights(image, sky, {**chances, **seen}, switches, landmark)
     windows, fixtures = near.windows, near.fixtures
     bulbs, sources, far = (
         fixtures.light,

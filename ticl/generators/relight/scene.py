@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ticl.generators.relight.bundles import Bundle, each
 from ticl.generators.relight.daylight import measure_daylight, neutral_balance
+from ticl.generators.relight.dice import find_landmark
 from ticl.generators.relight.fading import fading
 from ticl.generators.relight.filters import Array, blur, halved, length_unit, luma, ramp, resize, weighted
 from ticl.generators.relight.masks import UNLIT, Masks, corrected_matte
@@ -108,6 +109,7 @@ class Scene:
     starry: Tensor  # how well stars would show
     sky: Array
     windows: Array  # as in `Masks`
+    landmark: Array  # what the stars are placed by
 
     @property
     def masks(self) -> Masks:
@@ -136,8 +138,13 @@ class Scene:
 
 def _tensor(values: Any) -> Tensor:
     array = np.asarray(values, dtype=np.float32)
-    planes = array.reshape(-1, 1, 1) if array.ndim < 2 else np.atleast_3d(array).transpose(2, 0, 1)
-    return torch.from_numpy(np.ascontiguousarray(planes))[None]
+    if array.ndim < 3:
+        return torch.from_numpy(np.ascontiguousarray(array)).view(
+            1, -1, *(array.shape[:2] if array.ndim == 2 else (1, 1))
+        )
+    planes = np.empty((array.shape[2], *array.shape[:2]), np.float32)
+    cv2.split(array, list(planes))  # several times faster than a transposing copy
+    return torch.from_numpy(planes)[None]
 
 
 def _tensors(kind: type[Bundle], **maps: Any) -> Bundle:
@@ -160,7 +167,7 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
     small, sky, ground = halved(image), halved(sharp_sky), halved(sharp_ground)
     unit, clear = length_unit(sky), clear_sky(small, sky)
     regions = surface_shares(ground, reading.shares, sky, unit)
-    daylight = measure_daylight(ground, sky)
+    daylight, landmark = measure_daylight(ground, sky), find_landmark(small)
     unshadow = daylight.unshadow(ground, regions)
 
     y, x = (np.linspace(0, 1, side, dtype=np.float32) for side in sky.shape)
@@ -185,7 +192,7 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
         settled = inhabited > 0.3 or built_share > 0.03 or switches.masks.windows is not None
         allowed = replace(switches, lights=switches.lights and bool(settled))
         surface = functools.partial(daylight.surface, sharp_ground, unshadow)
-        night = outdoor_lights(image, surface, sharp_sky, regions, reading, chances, allowed)
+        night = outdoor_lights(image, surface, sharp_sky, regions, reading, chances, allowed, landmark)
     shining = ramp(blur(luma(ground), 2 * unit), 0.2, 0.6)
     dry = ramp(water, 0.7, 0.2)
     reach = lamp_reach(ground, regions, sky, inhabited, urban) * (not indoors)
@@ -248,6 +255,7 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
             clear=cloud_level(clear),
         ),
         windows=UNLIT * night.panes.alpha + (1 - UNLIT) * night.windows.lit,
+        landmark=landmark,
         fields=fields,
         details=details,
         view=view_of(daylight.surface(ground, unshadow), sky, night.sources, reading.patches, reading.shares),

@@ -60,3 +60,8 @@ class Stars:
         )
         open_sky = (sky**4 - 4 * cloud - 3 * (1 - shade).clamp(min=0)).clamp(min=0)
         strip[0].permute(1, 2, 0).index_put_((rows - top, columns), (values * open_sky).T, accumulate=True)
+
+
+def moved_stars(catalogue: NDArray, by: NDArray) -> NDArray:
+    """`by` is how far down and across, as shares of the picture."""
+    return np.vstack([(catalogue[:2] + by[:, None]) % 1, catalogue[2:]])

@@ -7,16 +7,21 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ticl.generators.relight.filters import Array, blur, grow, halved, length_unit, luma, ramp, weighted
+from ticl.generators.relight.dice import Dice
+from ticl.generators.relight.filters import Array, blur, halved, length_unit, luma, ramp, weighted
 from ticl.generators.relight.style import LitWindows
 from ticl.generators.relight.window_panes import Panes
 
-# Rooms seen from the street. Values above 1 whiten towards the lamp, as they do in a camera.
+# Rooms seen from the street, from the warmest to the coolest, and the share of rooms that are warmer still.
+# Values above 1 whiten towards the lamp, as they do in a camera.
 _ROOM_COLOURS = np.array(
-    [[1.12, 0.74, 0.37], [1.08, 0.8, 0.47], [1.12, 0.66, 0.28], [1.02, 0.84, 0.58], [0.86, 0.86, 0.76]],
-    np.float32,
+    [[1.12, 0.64, 0.26], [1.12, 0.74, 0.37], [1.08, 0.8, 0.47], [1.02, 0.84, 0.58], [0.88, 0.88, 0.8]]
 )
-_ROOM_ODDS = (0.36, 0.3, 0.14, 0.14, 0.06)
+_WARMER_ROOMS = (0, 0.3, 0.68, 0.9, 1)
+_FURNITURE, _FOLDS = (
+    np.random.default_rng(0).random((2, 4, 5), np.float32),
+    np.random.default_rng(1).random(26),
+)
 _SHOP_COLOUR = np.array([1.1, 0.82, 0.52], np.float32)
 _DEEPENING = np.array([0.85, 1.1, 1.4], np.float32)  # light that has bounced round a room is redder
 
@@ -40,39 +45,40 @@ def _room_shading(shape: tuple[int, ...], lamp: Array) -> Array:
     """Brightest towards a lamp in the upper part of the room, and dimmer on its furniture and curtains."""
     y, x = np.linspace(0, 1, shape[0])[:, None], np.linspace(0, 1, shape[1])
     glow = np.exp(-(((y - 0.1 - 0.4 * lamp[0]) / 0.5) ** 2) - ((x - lamp[1]) / 0.6) ** 2)
-    random = np.random.default_rng(int(1e6 * lamp[0]))
-    things = cv2.resize(random.random((4, 5), np.float32), shape[::-1], interpolation=cv2.INTER_NEAREST)
-    furniture = 1 - blur(things, 0.03 * min(shape) + 0.3) * (0.12 + 0.26 * ramp(y, 0.4, 0.8))
-    folds = np.interp(x, np.linspace(0, 1, 26), random.random(26))
-    drawn = ramp(np.abs(x - 0.5) + 0.04 * y, 0.3, 0.34) * (random.random() < 0.6)
+    things = _FURNITURE[0] + np.float32(lamp[0]) * (_FURNITURE[1] - _FURNITURE[0])
+    things = cv2.resize(things, shape[::-1], interpolation=cv2.INTER_NEAREST)
+    furniture = 1 - blur(things, 0.03 * min(shape) + 0.3) * (0.14 + 0.34 * ramp(y, 0.4, 0.8))
+    folds = np.interp(x, np.linspace(0, 1, len(_FOLDS)), _FOLDS)
+    drawn = ramp(np.abs(x - 0.5) + 0.04 * y, 0.3, 0.34) * ramp(lamp[1], 0.2, 0.6)
     room = (0.68 + 0.46 * glow + 0.15 * glow**8) * furniture
     return room + drawn * ((0.62 + 0.25 * glow) * (0.8 + 0.25 * folds) - room)
 
 
-def _rooms(panes: Panes, seed: int) -> Array:
+def room_draws(panes: Panes, dice: Dice) -> Array:
     """Five random numbers per label. Panes that touch share them, and a new window changes no other's."""
-    rooms, _ = ndimage.label(grow(panes.labels > 0, max(1, round(2 * length_unit(panes.labels)))))
-    corners = [(box[0].start, box[1].start) for box in ndimage.find_objects(rooms)]
-    draws = np.array([np.random.default_rng([seed, *corner]).random(5) for corner in [(0, 0), *corners]])
-    room_of = np.zeros(len(panes.is_shop), np.int64)
-    room_of[panes.labels] = rooms
-    return draws[room_of]
+    boxes = [box or np.s_[0:0, 0:0] for box in ndimage.find_objects(panes.labels, len(panes.is_shop) - 1)]
+    sides = np.array([[[side.start, side.stop] for side in box[::-1]] for box in boxes]).reshape(-1, 2, 2)
+    gaps = np.maximum(sides[:, None, :, 0], sides[None, :, :, 0]) - np.minimum(
+        sides[:, None, :, 1], sides[None, :, :, 1]
+    )
+    together = gaps.max(axis=2, initial=-1) < 2 * length_unit(panes.labels)
+    middles = together @ sides.mean(axis=2) / together.sum(axis=1, keepdims=True)
+    return dice.throw(np.vstack([[0, 0], middles]), panes.labels, 5)
 
 
-def choose_lit(panes: Panes, which: LitWindows, seed: int) -> NDArray[np.bool_]:
+def choose_lit(panes: Panes, which: LitWindows, draws: Array) -> NDArray[np.bool_]:
     """By label. With "some", a house has all its lights on, and a street a good half."""
     if which != "some":
         return np.full(len(panes.is_shop), which == "all")
-    return panes.is_shop | (_rooms(panes, seed)[:, 0] < np.interp(len(panes.is_shop), (7, 30), (1, 0.58)))
+    return panes.is_shop | (draws[:, 0] <= np.interp(len(draws), (11, 34), (1, 0.58)))
 
 
-def choose_lamps(panes: Panes, which: LitWindows, seed: int) -> Array:
+def choose_lamps(which: LitWindows, draws: Array) -> Array:
     """[labels, 5]: the colour of each room's lamp, and where it hangs."""
-    draws = _rooms(panes, seed)
     variety = float(np.interp(len(draws), (5, 18), (0.35, 1)))  # one household has one kind of bulb
-    colours = _ROOM_COLOURS[np.searchsorted(np.cumsum(_ROOM_ODDS[:-1]), draws[:, 1])]
-    colours = _ROOM_COLOURS[0] + variety * (colours - _ROOM_COLOURS[0])
-    dimming = 0.15 if which == "all" else 0.5  # whoever asks for every window wants each to glow
+    colours = np.column_stack([np.interp(draws[:, 1], _WARMER_ROOMS, channel) for channel in _ROOM_COLOURS.T])
+    colours = _ROOM_COLOURS[1] + variety * (colours - _ROOM_COLOURS[1])
+    dimming = 0.15 if which == "all" else 0.45  # whoever asks for every window wants each to glow
     colours *= 1.05 - dimming * variety * draws[:, 2:3] ** 1.5
     return np.hstack([colours, draws[:, 3:]])
 

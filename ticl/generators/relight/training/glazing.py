@@ -27,7 +27,7 @@ from ticl.generators.relight.training.parts_examples import (
     split_facades,
 )
 from ticl.generators.relight.training.photos import labelled_photos
-from ticl.ops.precision import half_dtype
+from ticl.ops.precision import quick_precision
 
 _FRESH_PER_STEP, _POOL = 5, 3000
 _BATCHES = dict(zip(SIDES, (28, 22, 12), strict=True))
@@ -168,7 +168,7 @@ def rebuild_glazing(
         chosen = random.integers(len(pool), size=_BATCHES[side])
         batch = np.stack([_photographed(pool[n], side, random) for n in chosen])
         planes = torch.from_numpy(batch).permute(0, 3, 1, 2)
-        with torch.autocast("cpu", enabled=half_dtype(torch.device("cpu")) == torch.bfloat16):
+        with quick_precision(planes.device):
             logits = network(planes[:, [0, 1, 2, 6]])
         optimiser.zero_grad()
         _loss(logits.float(), *planes[:, 3:6].unbind(1)).backward()

@@ -26,7 +26,7 @@ from ticl.generators.relight.tones import LAMPLIT_SATURATION, brightness_of, con
 from ticl.generators.relight.training.critic import Critic, Textures
 from ticl.generators.relight.training.photos import labelled_photos
 from ticl.generators.relight.training.town_crops import Town, random_crop, read_town
-from ticl.ops.precision import half_dtype
+from ticl.ops.precision import quick_precision
 
 _BATCH, _CLOSE_CROPS = 6, 2
 _SIMILAR_NIGHTS, _CROPS_PER_NIGHT = 24, 6
@@ -37,7 +37,7 @@ _Night = tuple[list[Tensor], Tensor, Palette, Tensor]  # textures, regions, pale
 
 
 def _half() -> torch.autocast:
-    return torch.autocast("cpu", enabled=half_dtype(torch.device("cpu")) == torch.bfloat16)
+    return quick_precision(torch.device("cpu"))
 
 
 def _join(*parts: Tensor) -> Tensor:

@@ -56,7 +56,7 @@ def read_town(file: Path, dino: Dino, cache: Path, by_day: bool) -> Town:
     if by_day:
         surface = measure_daylight(image, sky).surface(image)
         parts = load_part_network(torch.device("cpu")).find(torch.from_numpy(picture), patches)
-        near = near_lights(image, sky, part_chances(parts, sky.shape), Switches())
+        near = near_lights(image, sky, part_chances(parts, sky.shape), Switches(), np.zeros(2))
         regions = {name: resize(share, sky.shape) for name, share in zip(REGIONS, shares, strict=True)}
         far = far_share(regions, sky)[..., None] * tower_windows(surface, sky, np.random.default_rng(0))
         lights = 0.85 * near.windows.light + near.fixtures.light + far
