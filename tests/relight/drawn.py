@@ -69,4 +69,4 @@ def paint(scene, hours, source=NOON, parameters=None, picture=None, style=None):
 
 
 def lit_windows(image):
-    return [float(image[window].mean()) > 0.35 for window in WINDOWS]
+    return [float(image[window].mean()) > 0.2 for window in WINDOWS]

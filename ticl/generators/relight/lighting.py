@@ -17,7 +17,12 @@ from ticl.generators.relight.tones import LAMPLIT_SATURATION, TYPICAL_GROUND, br
 
 # From afar, white offices and floodlights outshine the warm lamps.
 _NEAR_LAMPS, _FAR_LAMPS = (1.05, 0.97, 0.92), (0.97, 0.98, 1.02)
+_STREET_SKY = (1.45, 1.2, 1.1)
 _TOWN_CLOUD = (1.9, 1.65, 1.7)  # clouds catch the lamps from below
+
+
+def _scaled(grey: Tensor, colour: tuple[float, float, float]) -> Tensor:
+    return torch.cat([grey * gain for gain in colour], dim=1)
 
 
 def _sky(look: Look, fields: Fields) -> tuple[Tensor, Tensor]:
@@ -35,9 +40,9 @@ def _sky(look: Look, fields: Fields) -> tuple[Tensor, Tensor]:
     # A town's own light drowns the night's.
     drowned = fields.urban * look.lamps * (2 * look.stars).clamp(max=1)
     town = look.town.zenith.lerp(look.town.horizon, (-fields.altitude / 0.45).exp()) + 0.25 * glow
-    town_cloud = torch.cat(
-        [brightness_of(town + look.town.horizon) / 2 * gain for gain in _TOWN_CLOUD], dim=1
-    )
+    # A camera in a car takes its white from the street lamps' haze.
+    town = town.lerp(_scaled(brightness_of(town), _STREET_SKY), 0.8 * fields.driving * look.added_stars)
+    town_cloud = _scaled(brightness_of(town + look.town.horizon) / 2, _TOWN_CLOUD)
     town_cloud = town_cloud.lerp(town, 0.7 * fields.distant)  # and are lost in its haze
     lens = look.camera * _vignette(look, fields) * (1 - 0.45 * fields.driving * look.added_stars)
     return clear.lerp(town, drowned) * lens, cloud.lerp(town_cloud, drowned) * lens
@@ -95,7 +100,8 @@ def _ground_light(look: Look, fields: Fields, town: TownLight, sky: Tensor) -> t
     saturation = (look.saturation * (1 - vivid)).lerp(LAMPLIT_SATURATION + 0.5 * fields.distant, lamp_share)
     saturation = saturation * (1 - 0.85 * fields.water * look.twilight)
     saturation = saturation * (-3 * fields.flare * look.added_lamps).exp()
-    tone = look.tone.lerp(town.tone, lamplit)
+    # Round a lone building it is dark, and the contrast of a town would burn out whatever is white.
+    tone = look.tone.lerp(town.tone * (0.25 + 0.75 * torch.maximum(fields.urban, fields.distant)), lamplit)
 
     return gain * (1 - tone / 2), gain * tone * (1 + (prepared - 1) * lamplit), saturation
 

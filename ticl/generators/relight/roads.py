@@ -19,8 +19,8 @@ def in_traffic(regions: Regions, sky: Array, vehicles: Array) -> float:
 
 def roadside(regions: Regions, driving: float) -> Array:
     """Gain on lamplight: street lamps point down, so what stands beside the road is dim."""
-    low = blur(regions["street"] + regions["thing"] + regions["land"], 25 * length_unit(regions["street"]))
-    return 1 - 0.5 * driving * ramp(low, 0.8, 0.1)
+    low = blur(regions["street"] + regions["thing"], 25 * length_unit(regions["street"]))
+    return 1 - driving * (0.15 + 0.35 * ramp(low, 0.8, 0.1))
 
 
 def headlight_beam(regions: Regions, vehicles: Array, driving: float) -> Array:

@@ -70,7 +70,7 @@ def choose_lit(panes: Panes, which: LitWindows, draws: Array) -> NDArray[np.bool
     """By label. With "some", a house has all its lights on, and a street a good half."""
     if which != "some":
         return np.full(len(panes.is_shop), which == "all")
-    return panes.is_shop | (draws[:, 0] <= np.interp(len(draws), (11, 34), (1, 0.58)))
+    return panes.is_shop | (draws[:, 0] <= np.interp(len(draws), (11, 26), (1, 0.55)))
 
 
 def choose_lamps(which: LitWindows, draws: Array) -> Array:
