@@ -47,7 +47,7 @@ def _room_shading(shape: tuple[int, ...], lamp: Array) -> Array:
     glow = np.exp(-(((y - 0.1 - 0.4 * lamp[0]) / 0.5) ** 2) - ((x - lamp[1]) / 0.6) ** 2)
     things = _FURNITURE[0] + np.float32(lamp[0]) * (_FURNITURE[1] - _FURNITURE[0])
     things = cv2.resize(things, shape[::-1], interpolation=cv2.INTER_NEAREST)
-    furniture = 1 - blur(things, 0.03 * min(shape) + 0.3) * (0.14 + 0.34 * ramp(y, 0.4, 0.8))
+    furniture = 1 - blur(things, 0.03 * min(shape) + 0.3) * (0.12 + 0.26 * ramp(y, 0.4, 0.8))
     folds = np.interp(x, np.linspace(0, 1, len(_FOLDS)), _FOLDS)
     drawn = ramp(np.abs(x - 0.5) + 0.04 * y, 0.3, 0.34) * ramp(lamp[1], 0.2, 0.6)
     room = (0.68 + 0.46 * glow + 0.15 * glow**8) * furniture
