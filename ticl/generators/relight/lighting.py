@@ -165,7 +165,7 @@ def light(look: Look, fields: Fields, details: Details, town: TownLight) -> Ligh
         sky=SkyLight(clear=clear, cloud=cloud.lerp(clear, fields.not_cloud), twilight=look.twilight),
         windows=WindowLight(
             light=windows_on
-            * (1 - 0.22 * fields.driving)
+            * (1 - 0.12 * fields.driving)
             * look.windows
             * look.camera.sqrt()
             * details.window_light,
