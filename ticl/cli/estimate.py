@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ticl.cli.app import err, new_app, out
+from ticl.cli.declared import with_options
 from ticl.cli.options import AsJson, Device, HeadFile, counting
 from ticl.errors import TiclError
 from ticl.workflow.options import RUN_OPTIONS, RunOptions, read_options
@@ -30,30 +31,23 @@ _BLOCKS, _ASCII_BLOCKS = " ▁▂▃▄▅▆▇█", " ...:::##"
 
 
 @app.command()
+@with_options({name: RUN_OPTIONS[name] for name in ("date", "place", "utc_offset", "ordinary_day")})
 def estimate(
     photos: Annotated[list[Path] | None, typer.Argument(help="Photos or folders.")] = None,
     text: Annotated[
         list[str] | None, typer.Option(help='A phrase, such as "breakfast". May be repeated.')
     ] = None,
-    date: Annotated[str | None, typer.Option(metavar="DAY", help=RUN_OPTIONS["date"].help)] = None,
-    place: Annotated[str | None, typer.Option(metavar="LAT,LON", help=RUN_OPTIONS["place"].help)] = None,
-    utc_offset: Annotated[
-        float | None, typer.Option(metavar="HOURS", help=RUN_OPTIONS["utc_offset"].help)
-    ] = None,
-    ordinary_day: Annotated[
-        bool, typer.Option("--ordinary-day", help=RUN_OPTIONS["ordinary_day"].help)
-    ] = False,
     head: HeadFile = None,
     chart: Annotated[bool, typer.Option(help="Draw the probability of each hour.")] = True,
     as_json: AsJson = False,
     device: Device = None,
+    **sun: Any,
 ) -> None:
     """Tell the light in photos, and from it the time. EXIF's date and place are used, but not its time."""
     if not photos and not text:
         raise TiclError("give photos, folders or --text PHRASE")
     if not all(phrase.strip() for phrase in text or ()):
         raise TiclError("--text needs a phrase")
-    sun = {"date": date, "place": place, "utc_offset": utc_offset, "ordinary_day": ordinary_day}
     _, options = read_options(sun)
     if not photos:
         options.refuse(options.changed(), "on --text")

@@ -10,6 +10,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ticl.cli.app import err, new_app, out
+from ticl.cli.options import Device
 from ticl.errors import TiclError, require
 
 app = new_app()
@@ -25,7 +26,7 @@ def live_editor(
     look: Annotated[str | None, Option(help="The look to start with: a name or a file.")] = None,
     masks: Annotated[Path | None, Option(help="A folder of corrected masks to start from.")] = None,
     force: Annotated[bool, Option("--force", help="Saving may replace files from before.")] = False,
-    device: Annotated[str | None, Option(help="cpu, cuda or mps.  [default: the best there is]")] = None,
+    device: Device = None,
     port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 0,
     browser: Annotated[bool, Option(help="Open the page.")] = True,
 ) -> None:
