@@ -41,8 +41,8 @@ ZERO_SHOT_SHARE = 0.4  # its mistakes differ from ours
 # At full strength these cues would swamp an editor's gradient, so the embeddings hold only a trace.
 _SIDE_IN_PICTURE, _SIDE_IN_HOUR = 0.06, 0.25
 _TEXT_SCALE = 30
-CONFIDENCE = 0.6  # of the logits, so that an estimate's ranges hold the true time as often as they say
-EVENING_GAIN, TYPICAL_WEBCAM = 8.0, -0.08  # photos lie near 0.04, and get one logit
+CONFIDENCE = 0.45  # of the logits, so that an estimate's ranges hold the true time as often as they say
+EVENING_GAIN, TYPICAL_WEBCAM = 6.0, -0.08  # photos lie near 0.04, and get 0.7 logits
 
 
 def rebuild(
