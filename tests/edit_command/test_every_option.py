@@ -51,6 +51,7 @@ CASES = {
             "generator": "--generator b.safetensors",
             "recipe": "--recipe default",
             "loss": "--loss clip",
+            "held_rows": "--held-rows 2",
             "truncation": "--truncation 0.3",
         },
         INVERTING: {"raw": "--raw"},

@@ -58,6 +58,21 @@ def test_every_option_changes_the_result(editor, recipe):
         assert (result - results[0]).abs().max() > 1e-4, option
 
 
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+@pytest.mark.parametrize("held", [0, 2, 5])
+def test_held_rows_stay_and_the_rest_move(editor, network, recipe, held):
+    loaded, drawn = editor(recipe=recipe, held_rows=held, truncation=0.7), []
+    loaded.network.register_forward_pre_hook(lambda _, inputs: drawn.append(inputs[0]))
+    loaded.edit([Request(0, NIGHT)])
+    moved = (drawn[-1] != network.latents([0], 0.7))[0].any(dim=1)
+    assert moved.tolist() == [row >= held for row in range(network.rows)]
+
+
+def test_holding_every_row_is_refused(editor, network):
+    with pytest.raises(TiclError, match="--held-rows must be below 6"):
+        editor(held_rows=network.rows)
+
+
 @pytest.mark.parametrize(
     ("generator", "light", "steps", "rate", "l2"),
     [

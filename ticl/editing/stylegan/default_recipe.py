@@ -67,7 +67,8 @@ class DefaultRecipe:
     def run(self, scenes: Scenes, after_step: AfterStep) -> Tensor:
         tuning, survey = self.tuning(scenes.targets[0]), self.survey()
         before, after = (self._blends(survey, lights) for lights in (scenes.sources, scenes.targets))
-        free = fine_rows(self.network)
+        held = self.settings.held_rows
+        free = fine_rows(self.network) if held is None else self.network.rows - held
         move = torch.zeros_like(scenes.latents)
         move[:, -free:] = ((after - before) @ survey.latents)[:, None]
         gain = ((after - before) @ _log_brightness(survey)).exp().clamp(_DARKEST, 1 / _DARKEST)

@@ -60,6 +60,8 @@ class StyleGanEditor(Editor):
     def __init__(
         self, network: StyleGan, settings: StyleGanSettings, guide: Guide, text_clip: Clip | None = None
     ) -> None:
+        if (settings.held_rows or 0) >= network.rows:
+            raise TiclError(f"--held-rows must be below {network.rows}, the number of this generator's rows")
         self.network, self.settings, self.guide = network, settings, guide
         self.batch_size = settings.batch_size or _batch_size(network)
         self.inversion_steps = (

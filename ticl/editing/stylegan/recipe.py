@@ -115,7 +115,12 @@ class PaperRecipe:
         return table_11(generator, target, self._deviation).overridden_by(self.settings)
 
     def run(self, scenes: Scenes, after_step: AfterStep) -> Tensor:
-        tuning, generator = self.tuning(scenes.targets[0]), BoundLatents(self.network, scenes.latents)
+        tuning, held = self.tuning(scenes.targets[0]), self.settings.held_rows or 0
+        generator = BoundLatents(
+            network=self.network,
+            start=scenes.latents[:, held:],
+            held=scenes.latents[:, :held] if held else None,
+        )
         objective = self.guide.objective(generator, scenes.targets, tuning.weights, self._text_term(scenes))
         found = optimise(
             objective, generator.start, tuning.schedule, functools.partial(after_step, generator)

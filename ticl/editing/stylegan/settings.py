@@ -21,6 +21,9 @@ class StyleGanSettings(WeightedSettings):
     loss: Annotated[
         Literal["clip", "directional", "ticl"], Option("ticl (default), directional or clip.")
     ] = "ticl"
+    held_rows: Annotated[
+        int | None, Option("Leave the first N rows of W+, which lay out the scene.", "N", within=(0, 100))
+    ] = None
     truncation: Annotated[float | None, Option("Truncation of the seeds.", "PSI", within=(0, 2))] = None
     perceptual: Annotated[Perceptual, Option("Invert with lpips (default) or dinov2.")] = "lpips"
     inversion_steps: Annotated[int | None, Option("Steps to invert a photo.", "N", within=(0, 100_000))] = (

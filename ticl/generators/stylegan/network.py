@@ -87,10 +87,11 @@ class StyleGan(nn.Module):
 
 @dataclass(frozen=True)
 class BoundLatents:
-    """The paper's parameters: all of W+."""
+    """The paper's parameters: all of W+, or its rows after those that are `held`."""
 
     network: StyleGan
     start: Tensor
+    held: Tensor | None = None
 
     def render(self, parameters: Tensor) -> Tensor:
-        return self.network(parameters)
+        return self.network(parameters if self.held is None else torch.cat([self.held, parameters], dim=1))
