@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 app = new_app()
 
-_DECLARED = EDITOR_OPTIONS | RUN_OPTIONS
+_DECLARED = {**EDITOR_OPTIONS, **RUN_OPTIONS}
 
 
 class _Grouped(TyperCommand):
