@@ -56,14 +56,22 @@ def _foliage(image: Array, sky: Array, plate: Array, leaves: Array, reach: Array
     sparse = np.maximum(sparse, dark * ramp(blur(specks, 50 * unit), 0, 0.003))
     sparse *= ramp(reach, 0.7, 0.2) * ramp(blur(sky, 150 * unit), 0, 0.01)  # or lamps would light no tree
     # Sunlit leaves with no sky between them keep the ground's light.
-    porous = np.maximum(dark, blur(ramp(cv2.dilate(np.maximum(through, sky), _square(3)), 0.35, 0.65), 1))
+    shaded = ramp(blur(luma(image) / (luma(plate) + 0.05) - through, 4 * unit), 0.25, 0.12)
+    porous = np.maximum(shaded, blur(ramp(cv2.dilate(np.maximum(through, sky), _square(3)), 0.35, 0.65), 1))
     return leaves * porous * np.maximum(sparse, ramp(blur(gaps + sky, 10 * unit), 0.05, 0.3))
 
 
-def _tangles(sky: Array, unit: float) -> Array:
-    """Cables, cranes and aerials."""
-    closed = cv2.morphologyEx(sky, cv2.MORPH_CLOSE, _square(14 * unit))
-    return cv2.erode(closed, _square(3)) * ramp(blur(sky, 12 * unit), 0.35, 0.55)
+def _tangles(sky: Array, unlike: Array, unit: float) -> Array:
+    """Cables, cranes and aerials, and the scraps of sky that they cut off."""
+    thin, wider = (cv2.morphologyEx(sky, cv2.MORPH_CLOSE, _square(side * unit)) for side in (14, 34))
+    around = blur(sky, 12 * unit)
+    scraps = (
+        wider
+        * ramp(unlike, 0.35, 0.18)
+        * ramp(around, 0.15, 0.3)
+        * ramp(cv2.dilate(unlike, _square(5)), 0.2, 0.3)
+    )
+    return np.maximum(cv2.erode(thin, _square(3)) * ramp(around, 0.35, 0.55), scraps)
 
 
 def _glare(image: Array, sky: Array, unit: float) -> Array:
@@ -101,6 +109,6 @@ def fading(
     doubted = (
         ramp(blur(rough, 2 * unit), 0.05, 0.25) * ramp(away, 40, 15) * ramp(blur(unlike, 0.7), 0.2, 0.08)
     )
-    for cause in (daylit * np.maximum(haze, foliage), doubted, _tangles(sky, unit)):
+    for cause in (daylit * np.maximum(haze, foliage), doubted, _tangles(sky, unlike, unit)):
         faded[rows] = np.maximum(faded[rows], cause)
     return faded * (1 - matte.corrected)

@@ -155,7 +155,8 @@ def find_matte(image: Array, rough: Array, porous: Array, water: Array) -> Matte
         )
     unit, reach = length_unit(sky), round(shape[1] / rough.shape[1]) + 1
     inner = grow(sky, -reach)
-    plate = fill(half, halved(inner + np.float32(0.02) * (soft > 0.95) + np.float32(1e-4) * sky), 2)
+    coarse = halved(soft)
+    plate = fill(half, halved(inner) + np.float32(0.02) * (coarse > 0.95) + 1e-4 * coarse, 2)
     leaves = blur(resize(porous, rough.shape), 3 * reach * len(rough) / len(sky)) * dry
     # Above the highest ground and well below the lowest sky there is nothing to work out.
     top, bottom = (

@@ -26,9 +26,13 @@ def surface_shares(image: Array, shares: Array, sky: Array, unit: float) -> dict
     ground[..., REGIONS.index("roof") - 1] *= 3  # the probe takes most roofs for part of the facade
     weight = (1 - resize(sky, shares.shape[1:]))[..., None] + 1e-3
     ground = ground * weight + 0.05 * blur(ground * weight, 1.5)
-    snapped = snap(ground / ground.sum(axis=-1, keepdims=True), image, 16 * unit)
+    ground /= ground.sum(axis=-1, keepdims=True)
+    present = ground.max(axis=(0, 1)) > 0.08  # half of the regions are in no given photo
+    snapped = snap(ground[..., present], image, 16 * unit)
     snapped *= np.sqrt(snapped)
-    regions = dict(zip(REGIONS[1:], snapped / (snapped.sum(axis=0) + 1e-4), strict=True))
+    planes = np.zeros((len(present), *sky.shape), np.float32)
+    planes[present] = snapped / (snapped.sum(axis=0) + 1e-4)
+    regions = dict(zip(REGIONS[1:], planes, strict=True))
     _flood(regions, image, sky, unit)
     return regions
 
