@@ -9,6 +9,7 @@ from ticl.backbones.dino import load_dino
 from ticl.generators.relight.parts import PARTS, PartNetwork, load_part_network
 from ticl.generators.relight.training import parts_examples
 from ticl.generators.relight.training.parts_crops import random_crops
+from ticl.generators.relight.training.parts_lamps import draw_lamps
 from ticl.generators.relight.window_panes import find_panes
 
 CPU = torch.device("cpu")
@@ -130,6 +131,18 @@ def test_crops_keep_pixels_patches_and_labels_in_register():
     present = labels[..., PARTS.index("window")].numpy()
     assert iou(pixels[:, ::2, ::2, 1].numpy() > 0.3, present) > 0.95
     assert iou(patches[..., 0].numpy(), present[:, 4::8, 4::8]) > 0.85
+
+
+def test_drawn_lamps_are_labelled_where_they_are_drawn():
+    sky, labelled = np.full((360, 480, 3), (90, 140, 250), np.uint8), 0
+    for seed in range(8):
+        labels = parts_examples.Labels(sky.shape)
+        changed = (draw_lamps(sky, labels, np.random.default_rng(seed)) != sky).any(axis=2)
+        lamps = labels.present["lantern"]
+        assert (lamps & changed).sum() >= 0.9 * lamps.sum()
+        assert labels.known["lantern"][lamps].all()
+        labelled += lamps.sum()
+    assert labelled > 500
 
 
 def test_rebuilding_writes_weights_that_load(cli, tiny_models, tmp_path, monkeypatch):

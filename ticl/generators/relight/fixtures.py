@@ -11,11 +11,13 @@ from ticl.generators.relight.filters import (
     Array,
     blur,
     brightest,
+    difference,
     halved,
     length_unit,
     luma,
     ramp,
     rows_around,
+    snap,
     tinted,
     weighted,
 )
@@ -24,6 +26,7 @@ _LANTERN_COLOUR = np.array([1.9, 1.45, 0.85], np.float32)
 _POOL_COLOUR = np.array([1.0, 0.76, 0.44], np.float32)
 _TAIL_COLOUR = np.array([1.5, 0.16, 0.08], np.float32)
 _HEAD_COLOUR = np.array([1.6, 1.5, 1.3], np.float32)
+_LAMP_HEIGHT = 10  # in widths of its head, which holds for a porch's lantern and a motorway's lamp alike
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Fixtures:
     kept: Array  # [H, W]: what shines by itself, and so keeps its colour and brightness
     light: Array  # [H, W, 3]: emitted on top of that
     pools: Array  # [H/2, W/2, 3]: gain on the surfaces around
+    beneath: Array  # [H/2, W/2, 3]: gain on the ground under the lamps, wherever there is ground
 
 
 @dataclass(frozen=True)
@@ -39,48 +43,120 @@ class _Blob:
     inside: Array
     row: float
     column: float
-    radius: float
+    strength: float  # rises with the network's belief, so that no light switches at a threshold
 
 
-def _blobs(chance: Array, sure: float) -> Iterator[_Blob]:
-    if chance.max() <= sure:
+def _blobs(chance: Array, doubtful: float, sure: float) -> Iterator[_Blob]:
+    if chance.max() <= doubtful:
         return
-    labels, _ = ndimage.label(chance > 0.6 * sure)
+    labels, _ = ndimage.label(chance > 0.6 * doubtful)
     for label, box in enumerate(ndimage.find_objects(labels), 1):
-        inside = labels[box] == label
-        if chance[box][inside].max() > sure and inside.sum() >= 4:
-            row, column = ndimage.center_of_mass(inside)
-            radius = float(np.sqrt(inside.sum() / np.pi))
-            yield _Blob(box, inside, row=box[0].start + row, column=box[1].start + column, radius=radius)
+        own = np.where(labels[box] == label, chance[box], 0)
+        strength = float(ramp(np.quantile(own[own > 0], 0.9), doubtful, sure) * ramp(own.sum(), 2, 10))
+        if strength > 0:
+            row, column = ndimage.center_of_mass(own**2)
+            yield _Blob(box, ramp(own, 0.3, 0.6), box[0].start + row, box[1].start + column, strength)
 
 
 def _falloff(shape: tuple[int, ...], row: float, column: float, height: float, width: float) -> Array:
     """Inverse-square light, as gamma-encoded values."""
     y, x = (np.arange(side, dtype=np.float32) for side in shape[:2])
-    return 1 / (1 + np.square((y[:, None] - row) / height) + np.square((x - column) / width))
+    down, across = np.square((y - float(row)) / float(height)), np.square((x - float(column)) / float(width))
+    return 1 / (1 + down[:, None] + across)
 
 
-def _bulb(blob: _Blob, brightness: Array) -> Array:
-    """Brightest in the middle, and dimmer on the fixture's dark metal."""
+def _around(
+    values: Array, row: float, column: float, height: float, width: float
+) -> tuple[Array, float, float]:
+    """A view of what lies within `height` and `width` of a place, and that place's row and column in it."""
+    top, left = max(int(row - height), 0), max(int(column - width), 0)
+    return values[top : int(row + height) + 2, left : int(column + width) + 2], row - top, column - left
+
+
+def _add_spot(
+    light: Array, row: float, column: float, height: float, width: float, peak: Array | float
+) -> None:
+    near, row, column = _around(light, row, column, 6 * height, 6 * width)
+    near += np.multiply.outer(_falloff(near.shape, row, column, height, width) ** 2, peak)
+
+
+def _add_bulb(light: Array, blob: _Blob, brightness: Array, colour: Array) -> None:
+    """The glass glows, less so behind the fixture's dark metal, around a core that burns out."""
     top, left = (side.start for side in blob.box)
     height, width = blob.inside.shape
-    core = _falloff(blob.inside.shape, blob.row - top, blob.column - left, 0.3 * height, 0.3 * width) ** 2
-    tone = brightness[blob.box] / (np.quantile(brightness[blob.box][blob.inside], 0.7) + 0.02)
-    return 1.3 * core * blob.inside * (0.55 + 0.45 * ramp(tone, 0.3, 0.9))
+    glow = _falloff(blob.inside.shape, blob.row - top, blob.column - left, 0.3 * height, 0.3 * width) ** 2
+    tone = brightness[blob.box] / (np.quantile(brightness[blob.box], 0.7) + 0.02)
+    glow *= blob.inside * (0.5 + 0.5 * ramp(tone, 0.3, 0.9))
+    light[blob.box] += tinted(blob.strength * glow, colour)
+    core = 1.8 * length_unit(light) + 0.1 * min(height, width)
+    _add_spot(light, blob.row, blob.column, core, core, 2.2 * blob.strength * colour)
+
+
+def _add_star(light: Array, blob: _Blob, reach: float) -> None:
+    """The rays that a lens's blades draw from a small, bright lamp."""
+    near, row, column = _around(light, blob.row, blob.column, 2 * reach, 2 * reach)
+    y, x = np.ogrid[: near.shape[0], : near.shape[1]]
+    distance, angle = np.hypot(y - row, x - column), np.arctan2(y - row, x - column)
+    aside = distance * np.sin(4 * angle + 1.2) / 4 / length_unit(light)
+    rays = np.exp(-np.square(aside / 1.1)) * (1 - distance / (2 * reach)).clip(0) ** 3
+    near += tinted((0.2 * blob.strength * rays).astype(np.float32), _LANTERN_COLOUR)
+
+
+def _add_post(light: Array, blob: _Blob, brightness: Array, sky: Array, height: float) -> None:
+    """A thin post is taken for sky. Unless its lamp lit it, the lamp would hang in the air."""
+    place, unit = (blob.row + 0.3 * height, blob.column, height, 0.6 * height), length_unit(light)
+    near, row, column = _around(light, *place)
+    tones, air = (_around(values, *place)[0] for values in (brightness, sky))
+    square = np.ones((int(7 * unit) | 1,) * 2, np.uint8)
+    thin = ramp(cv2.morphologyEx(tones, cv2.MORPH_BLACKHAT, square), 0.02, 0.2)
+    lit = ramp(_falloff(near.shape, row, column, 0.8 * height, 0.4 * height), 0.35, 1.2)
+    near += tinted(0.2 * blob.strength * thin * lit * ramp(blur(air, 8 * unit), 0.6, 0.85), _POOL_COLOUR)
+
+
+def _lanterns(light: Array, chance: Array, brightness: Array, sky: Array) -> tuple[Array, Array]:
+    """Adds their bulbs to `light`. Returns their gain around them and on the ground, at half the size."""
+    unit = length_unit(light)
+    around, beneath = np.zeros((2, *halved(chance).shape), np.float32)
+    for blob in _blobs(chance, 0.58, 0.92):
+        _add_bulb(light, blob, brightness, _LANTERN_COLOUR)
+        width, row, column = blob.inside.max(axis=0).sum(), blob.row / 2, blob.column / 2
+        reach = min(3.5 * width + 8 * unit, 90 * unit) / 2
+        _add_spot(around, row + 0.3 * reach, column, 1.2 * reach, reach, blob.strength)
+        drop = min(_LAMP_HEIGHT * width / 2, 0.8 * (len(beneath) - row)) + 1
+        _add_post(light, blob, brightness, sky, 2 * drop)
+        _add_star(light, blob, min(8 * unit + 0.7 * width, 24 * unit))
+        _add_spot(beneath, row + drop, column, 0.4 * drop, 0.9 * drop, blob.strength)
+    return tinted(np.minimum(around, 1.1), _POOL_COLOUR), tinted(np.minimum(beneath, 1.1), _POOL_COLOUR)
+
+
+def _near(chance: Array, unit: float) -> Array:
+    return ramp(cv2.dilate(chance, np.ones((int(5 * unit) | 1,) * 2, np.uint8)), 0.05, 0.35)
 
 
 def _shining(image: Array, chances: Mapping[str, Array], unit: float) -> Array:
     """Lights that are on in the photo: on a vehicle or a signal, small, and vivid or burnt out."""
     peak, least = brightest(image), -brightest(-image)
     square = np.ones((int(25 * unit) | 1,) * 2, np.uint8)
-    vivid = (peak - least) * ramp(peak, 0.45, 0.8)
-    stands_out = ramp(cv2.morphologyEx(vivid, cv2.MORPH_TOPHAT, square), 0.15, 0.35)
-    red = ramp(_redness(image), 0.3, 0.5)
-    lamp = np.maximum(chances["signal"], np.maximum(chances["taillight"], chances["headlight"]))
-    near_lamp = ramp(cv2.dilate(lamp, np.ones((int(5 * unit) | 1,) * 2, np.uint8)), 0.1, 0.4)
-    on_vehicle = ramp(chances["vehicle"], 0.3, 0.6)
-    return np.maximum(
-        near_lamp * np.maximum(stands_out, ramp(peak, 0.85, 0.97)), on_vehicle * red * stands_out
+
+    def stands_out(values: Array) -> Array:
+        return ramp(cv2.morphologyEx(values, cv2.MORPH_TOPHAT, square), 0.15, 0.35)
+
+    vivid = stands_out((peak - least) * ramp(peak, 0.45, 0.8))
+    burnt_out = ramp(luma(image), 0.8, 0.95) * stands_out(peak)
+    red, green = ramp(_redness(image), 0.3, 0.5), ramp(image[..., 1] - image[..., 0], 0.15, 0.35)
+    signal_colour = np.maximum(np.maximum(red, green), ramp(peak, 0.93, 1))  # a yellow case is no amber light
+    on_vehicle = np.maximum(ramp(chances["vehicle"], 0.3, 0.6), _near(chances["taillight"], unit))
+    orange = ramp(image[..., 0] - image[..., 1], 0.25, 0.4) * ramp(
+        peak, 0.7, 0.9
+    )  # a brake light, overexposed
+    # Yellow does not count on a vehicle, or the paint around a taxi's lamps would shine too.
+    return np.maximum.reduce(
+        [
+            _near(chances["signal"], unit) * signal_colour * vivid,
+            ramp(np.maximum(chances["headlight"], chances["taillight"]), 0.5, 0.95) * burnt_out,
+            on_vehicle * red * vivid,
+            ramp(chances["taillight"], 0.3, 0.8) * orange * vivid,
+        ]
     )
 
 
@@ -90,25 +166,52 @@ def _redness(image: Array) -> Array:
     return red - np.maximum(green, blue) - (green - blue).clip(0)
 
 
-def _far_tail_lights(vehicles: Array, lamps: Array, unit: float) -> Array:
-    """A small vehicle that stands alone and is seen end on has two, even if they are too small to find."""
-    found = np.zeros_like(vehicles)
-    for blob in _blobs(vehicles, 0.7):
+def _tail_lights(image: Array, chances: Mapping[str, Array], unit: float) -> Array:
+    redness = ramp(_redness(image) / (image[..., 0] + 0.1), 0.1, 0.35)
+    on_vehicle = ramp(blur(chances["vehicle"], 10 * unit), 0.02, 0.1)
+    lit = (
+        redness
+        * _near(chances["taillight"], unit)
+        * on_vehicle
+        * (0.35 + 0.65 * ramp(image[..., 0], 0.2, 0.8))
+    )
+    # A small vehicle that stands alone and is seen end on has two, even if they are too small to find.
+    for blob in _blobs(chances["vehicle"], 0.6, 0.85):
         height, width = blob.inside.shape
-        end_on = 0.9 < width / height < 1.9 and blob.inside.mean() > 0.65
-        if end_on and 14 * unit < width < 75 * unit and lamps[blob.box].max() < 0.3:
-            for column in (0.2 * width, 0.8 * width):
-                found[blob.box] += (
-                    _falloff((height, width), 0.45 * height, column, 0.08 * width, 0.11 * width) ** 3
-                )
-    return found
+        end_on = (
+            ramp(width / height, 0.7, 0.9)
+            * ramp(width / height, 2.3, 1.9)
+            * ramp(blob.inside.mean(), 0.45, 0.6)
+        )
+        found = max(lit[blob.box].max(), chances["headlight"][blob.box].max())
+        if peak := blob.strength * end_on * ramp(width / unit, 80, 55) * ramp(found, 0.6, 0.3):
+            for column in (blob.column - 0.26 * width, blob.column + 0.26 * width):
+                _add_spot(lit, blob.row, column, 0.05 * width, 0.07 * width, 1.8 * peak)
+    return lit
+
+
+def _signs(image: Array, chance: Array, sky: Array, unit: float) -> Array:
+    """The network's outline is loose. Beyond a billboard's own edge, twigs would keep the day's sky."""
+    signs, margin = np.zeros_like(sky), int(12 * unit)
+    for blob in _blobs(chance, 0.6, 0.9):
+        near = tuple(slice(max(side.start - margin, 0), side.stop + margin) for side in blob.box)
+        sure = ramp(chance[near], 0.5, 0.9) * ramp(blur(sky[near], 2 * unit), 0.3, 0.05)
+        if sky[near].mean() > 0.05:
+            sky_colour = weighted(image[near], sky[near]).sum(axis=(0, 1)) / sky[near].sum()
+            sure *= ramp(difference(image[near], sky_colour), 0.08, 0.2)
+        fitted = ramp(snap(sure, image[near], 8 * unit, 0.06)[0], 0.35, 0.9) * (1 - sky[near])
+        signs[near] = np.maximum(signs[near], blob.strength * fitted)
+    return signs
 
 
 def glare(light: Array) -> Array:
     """The halo of lights that face the lens. A small lamp is far brighter than its few pixels can say."""
     unit = length_unit(light)
-    near, wide = blur(light, 4 * unit), blur(light, 18 * unit)
-    return weighted(near, 0.3 / (0.25 + brightest(near))) + weighted(wide, 0.14 / (0.04 + brightest(wide)))
+    halo = np.zeros_like(light)
+    for sigma, most, half_at in [(4, 0.3, 0.3), (12, 0.14, 0.1), (36, 0.07, 0.025)]:
+        spread = blur(light, sigma * unit)
+        halo += weighted(spread, most / (half_at + brightest(spread)))
+    return halo
 
 
 def light_fixtures(image: Array, chances: Mapping[str, Array], sky: Array, switch_on: bool) -> Fixtures:
@@ -117,26 +220,16 @@ def light_fixtures(image: Array, chances: Mapping[str, Array], sky: Array, switc
     lamps = np.maximum(chances["taillight"], chances["headlight"])
     band = rows_around((chances["vehicle"] > 0.3) | (lamps > 0.08) | (chances["signal"] > 0.1), 16 * unit)
     traffic, nearby = image[band], {part: chance[band] for part, chance in chances.items()}
-    shining, light, pool = np.zeros_like(sky), np.zeros_like(image), np.zeros_like(halved(sky))
+    shining, light = np.zeros_like(sky), np.zeros_like(image)
     shining[band] = _shining(traffic, nearby, unit) * (1 - sky[band])
     light[band] = weighted(traffic * traffic, 0.8 * shining[band])
     if not switch_on:
-        return Fixtures(kept=shining, light=light, pools=tinted(pool, _POOL_COLOUR))
+        dark = np.zeros((*halved(sky).shape, 3), np.float32)
+        return Fixtures(kept=shining, light=light, pools=dark, beneath=dark)
 
-    for blob in _blobs(chances["lantern"], 0.6):
-        light[blob.box] += _bulb(blob, brightness)[..., None] * _LANTERN_COLOUR
-        reach = min(7 * blob.radius + 8 * unit, 90 * unit) / 2
-        pool += _falloff(pool.shape, blob.row / 2 + 0.3 * reach, blob.column / 2, 1.2 * reach, reach) ** 2
-
-    redness = ramp(_redness(traffic) / (traffic[..., 0] + 0.1), 0.1, 0.35)
-    tails = redness * ramp(cv2.dilate(nearby["taillight"], np.ones((int(5 * unit) | 1,) * 2)), 0.08, 0.3)
-    tails *= (0.35 + 0.65 * ramp(traffic[..., 0], 0.2, 0.8)) * ramp(
-        blur(nearby["vehicle"], 10 * unit), 0.02, 0.1
-    )
-    light[band] += tinted(tails + 1.6 * _far_tail_lights(nearby["vehicle"], lamps[band], unit), _TAIL_COLOUR)
-    for blob in _blobs(nearby["headlight"] * ramp(nearby["vehicle"], 0.2, 0.5), 0.6):
-        light[band][blob.box] += _bulb(blob, brightness[band])[..., None] * _HEAD_COLOUR
-    signs = ramp(blur(chances["sign"] * (1 - sky) ** 4, 8 * unit), 0.4, 0.95)
-    return Fixtures(
-        kept=np.maximum(shining, 0.68 * signs), light=light, pools=tinted(np.minimum(pool, 1.1), _POOL_COLOUR)
-    )
+    pools, beneath = _lanterns(light, chances["lantern"], brightness, sky)
+    light[band] += tinted(_tail_lights(traffic, nearby, unit), _TAIL_COLOUR)
+    for blob in _blobs(chances["headlight"] * ramp(chances["vehicle"], 0.2, 0.5), 0.5, 0.85):
+        _add_bulb(light, blob, brightness, _HEAD_COLOUR)
+    kept = np.maximum(shining, 0.68 * _signs(image, chances["sign"], sky, unit))
+    return Fixtures(kept=kept, light=light, pools=pools, beneath=beneath)

@@ -140,6 +140,7 @@ def outdoor_lights(
     hidden["window"] = (
         blur(regions["town"], 20 * length_unit(regions["town"])) - 0.2
     )  # a far tower is no pane
+    hidden["lantern"] = regions["street"] + regions["water"]  # there it is lane paint or a buoy
     seen = {part: chances[part] * resize(ramp(share, 0.6, 0.25), sky.shape) for part, share in hidden.items()}
     near = near_lights(image, sky, {**chances, **seen}, switches, landmark)
     windows, fixtures = near.windows, near.fixtures
@@ -158,10 +159,11 @@ def outdoor_lights(
     # A window's own glow would wash out its frames.
     glow = weighted(bloom(shining + signs), 1 - 0.75 * halved(windows.lit)) + glare(lamps)
     streaks = reflections(2 * shining, ramp(regions["water"], 0.3, 0.8), image)
+    pools = fixtures.pools + weighted(fixtures.beneath, regions["street"] + regions["land"])
     return NightLights(
         panes=near.panes,
         windows=windows,
-        lamplight=windows.spill + fixtures.pools + 1.5 * blur(lamps + signs, 14 * length_unit(lamps)),
+        lamplight=windows.spill + pools + 1.5 * blur(lamps + signs, 14 * length_unit(lamps)),
         emitted=bulbs + resize(glow, sky.shape) + streaks,
         kept=fixtures.kept,
         dark_glass=near.panes.glass * (windows.lit == 0),

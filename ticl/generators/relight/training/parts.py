@@ -1,40 +1,31 @@
-"""Train the networks that find windows and light fixtures."""
+"""Train the network that finds windows and light fixtures."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ticl.backbones.dino import load_dino
 from ticl.checkpoints import save_tensors
-from ticl.generators.relight.parts import LAMPS, LARGE_PARTS, PARTS, LampNetwork, PartNetwork, PartUNet
+from ticl.generators.relight.parts import PARTS, PartNetwork
 from ticl.generators.relight.training.parts_crops import random_crops
 from ticl.generators.relight.training.parts_examples import Example, read_examples
+from ticl.generators.relight.training.parts_retakes import retakes
+from ticl.ops.precision import half_dtype
 
-BATCH = 12
-
-
-@dataclass(frozen=True)
-class Lesson:
-    weights: Mapping[str, float]  # of each output in the loss
-    shares: Mapping[str, int]  # of the crops, by what they are aimed at
-    miss_cost: float = 0  # rare parts need one, or they sink to a chance of zero, where Dice has no gradient
-
-
-UNET_LESSON = Lesson(
-    dict.fromkeys(LARGE_PARTS, 0.5) | {"window": 3.0},
-    {"facade": 30, "window": 36, "decoy": 12, "empty": 7, "shop": 4, "door": 2, "vehicle": 5, "sign": 4},
-)
-LAMP_LESSON = Lesson(
-    dict.fromkeys(LAMPS, 1.0),
-    {"lantern": 7, "headlight": 2, "taillight": 4, "signal": 2, "vehicle": 2, "sign": 2, "empty": 2},
-    miss_cost=0.15,
-)
+BATCH = 16
+STEPS_PER_RETAKE = 6
+# Of the crops, by what they are aimed at.
+SHARES = {"facade": 18, "window": 24, "decoy": 11, "shop": 4, "door": 1, "sign": 3, "empty": 7}
+SHARES |= {"lantern": 10, "beacon": 1, "drawn": 8, "false lamp": 6}
+SHARES |= {"vehicle": 4, "headlight": 2, "taillight": 3, "signal": 2}
+LOSS_WEIGHTS = dict.fromkeys(PARTS, 0.4) | {"window": 3.0, "lantern": 1.2, "door": 0.2}
+# Beside Dice, which alone would light any speck. Lamps cover so few pixels that each must cost more.
+ENTROPY_WEIGHTS = dict.fromkeys(PARTS, 30.0) | {"window": 4, "shop": 5, "door": 5, "vehicle": 10, "sign": 8}
+MISS_COST = 0.025  # without it a rare part sinks to a chance of zero, where Dice has no gradient
 
 
 def rebuild(
@@ -47,52 +38,71 @@ def rebuild(
     force: bool = False,
 ) -> None:
     examples = list(read_examples(data, load_dino(device), cache_dir))
+    examples += retakes(examples, steps // STEPS_PER_RETAKE, load_dino(device, half=True))
     torch.manual_seed(0)
     network = PartNetwork()
-    lamp_steps = 3 * steps // 10
-    training = itertools.chain(
-        train(network.unet, UNET_LESSON, examples, device, steps),
-        train(network.lamps, LAMP_LESSON, examples, device, lamp_steps),
-    )
-    for done, _ in enumerate(training, 1):
-        on_progress(done, steps + lamp_steps)
+    for done, _ in enumerate(train(network, examples, device, steps), 1):
+        on_progress(done, steps)
     save_tensors(network.half().state_dict(), output, force=force)
 
 
 def train(
-    network: PartUNet | LampNetwork,
-    lesson: Lesson,
-    examples: Sequence[Example],
-    device: torch.device,
-    steps: int,
+    network: PartNetwork, examples: Sequence[Example], device: torch.device, steps: int
 ) -> Iterator[None]:
     """Yields after each step."""
-    crops = random_crops(examples, lesson.shares, np.random.default_rng(0))
+    crops = random_crops(examples, SHARES, np.random.default_rng(0))
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     nn.init.constant_(network.get_parameter("coarse.bias"), -4)  # every part is rare
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, total_steps=steps, pct_start=0.1)
-    outputs = [PARTS.index(part) for part in lesson.weights]
-    weights = torch.tensor(list(lesson.weights.values()), device=device)
+    optimisers = _optimisers(network)
+    schedules = [
+        torch.optim.lr_scheduler.LambdaLR(one, lambda step: min((step + 1) / 50, 1, 1.4 * (1 - step / steps)))
+        for one in optimisers
+    ]
+    weights = torch.tensor([LOSS_WEIGHTS[part] for part in PARTS], device=device)
     for _ in range(steps):
         columns = zip(*itertools.islice(crops, BATCH), strict=True)
         pixels, patches, labels = (torch.stack(column).permute(0, 3, 1, 2).to(device) for column in columns)
-        present, known = (half[:, outputs] for half in labels.chunk(2, dim=1))
-        optimiser.zero_grad()
-        (weights @ _losses(network(pixels, patches), present, known, lesson.miss_cost)).backward()
+        with torch.autocast("cpu", enabled=half_dtype(device) == torch.bfloat16):
+            logits = network(pixels, patches)
+        network.zero_grad(set_to_none=False)
+        (weights @ _losses(logits, *labels.contiguous().chunk(2, dim=1))).backward()
         nn.utils.clip_grad_norm_(network.parameters(), 2.0)
-        optimiser.step()
-        schedule.step()
+        for optimiser, schedule in zip(optimisers, schedules, strict=True):
+            optimiser.step()
+            schedule.step()
         yield
 
 
-def _losses(logits: Tensor, present: Tensor, known: Tensor, miss_cost: float) -> Tensor:
+def _optimisers(network: PartNetwork) -> list[torch.optim.Optimizer]:
+    """Muon for the hidden filters. It takes only matrices, so it gets flat views of them."""
+    filters, others = [], []
+    for name, values in network.named_parameters():
+        if values.ndim < 4 or name.startswith(("coarse", "fine", "down.0.0")):
+            others.append(values)
+            continue
+        values.grad = torch.zeros_like(values)
+        flat, flat.grad = (
+            one.detach().permute(0, 2, 3, 1).view(len(values), -1) for one in (values, values.grad)
+        )
+        filters.append(flat)
+    return [
+        torch.optim.Muon(filters, lr=0.01, weight_decay=0.05),
+        torch.optim.AdamW(others, lr=5e-3, weight_decay=0.01, fused=True),
+    ]
+
+
+def _losses(logits: Tensor, present: Tensor, weight: Tensor) -> Tensor:
     """For each part: cross-entropy, and Dice's overlap so that parts a few pixels wide count too."""
-    logits, present, known = (tensor.contiguous() for tensor in (logits, present, known))
-    over = (0, 2, 3)
-    entropy = F.binary_cross_entropy_with_logits(logits, present, known, reduction="none").mean(over)
-    found, wanted = logits.sigmoid() * known, present * known
+    logits, present, weight = (tensor.contiguous().float() for tensor in (logits, present, weight))
+
+    def total(values: Tensor) -> Tensor:
+        return values.sum(dim=(2, 3)).sum(dim=0)
+
+    found, present_weight = logits.sigmoid() * weight, present * weight
+    entropy = logits * (found.detach() - present_weight)  # has its gradient, without its slow logarithms
+    wanted = total(present_weight)
     smoothing = 30  # pixels
-    overlap = (2 * (found * present).sum(over) + smoothing) / ((found + wanted).sum(over) + smoothing)
-    missed = (F.softplus(-logits) * wanted).sum(over) / (present.sum(over) + smoothing)
-    return 4 * entropy + 1 - overlap + miss_cost * missed
+    overlap = (2 * total(found * present) + smoothing) / (total(found) + wanted + smoothing)
+    missed = total(entropy * present) / (wanted + smoothing)
+    costs = logits.new_tensor([ENTROPY_WEIGHTS[part] for part in PARTS])
+    return costs * total(entropy) / logits[:, 0].numel() + 1 - overlap + MISS_COST * missed

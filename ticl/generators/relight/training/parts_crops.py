@@ -10,14 +10,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ticl.generators.relight.filters import Array
-from ticl.generators.relight.parts import LAMPS, PARTS, PIXELS_PER_PATCH, STRIDE
+from ticl.generators.relight.parts import PARTS, PIXELS_PER_PATCH, STRIDE
 from ticl.generators.relight.training.parts_examples import Example
 
 CELLS = 10
 SIDE = CELLS * STRIDE
 
 
-# Pixels [SIDE, SIDE, 3], patches [CELLS, CELLS, 384] and labels [SIDE/2, SIDE/2, 2·len(PARTS)]
+# Pixels [SIDE, SIDE, 3], patches [CELLS, CELLS, 384] and labels [SIDE/2, SIDE/2, 2·len(PARTS)]:
+# where each part is, then its weight in the loss
 Crop = tuple[Tensor, Tensor, Tensor]
 
 
@@ -47,12 +48,13 @@ def _hide(crop: Crop, cover: Crop, random: np.random.Generator) -> Crop:
         strength * cv2.resize(random.normal(size=(side, side)), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
         for side, strength in [(3, 1.0), (12, 0.25), (50, 0.12)]
     )
-    front = torch.from_numpy(noise > np.quantile(noise[::8, ::8], 0.7)).float()[None]  # type: ignore[index]
-    pixels, patches, labels = (
-        behind.lerp(before, F.avg_pool2d(front, SIDE // len(behind))[0, ..., None])
-        for behind, before in zip(crop, cover, strict=True)
+    front = torch.from_numpy(noise > np.quantile(noise[::8, ::8], 0.7))[..., None]  # type: ignore[index]
+    share = F.avg_pool2d(front[None, ..., 0].float(), STRIDE)[0, ..., None]
+    return (
+        cover[0].where(front, crop[0]),
+        crop[1].lerp(cover[1], share),
+        cover[2].where(front[::2, ::2], crop[2]),
     )
-    return pixels, patches, labels
 
 
 def _crop(example: Example, view: Array, random: np.random.Generator) -> Crop:
@@ -63,38 +65,50 @@ def _crop(example: Example, view: Array, random: np.random.Generator) -> Crop:
         flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR,
         borderMode=cv2.BORDER_REPLICATE,
     )
+    halving = np.array([[2, 0, 0.5], [0, 2, 0.5], [0, 0, 1]])
     packed = cv2.warpPerspective(
-        example.labels, view, (SIDE, SIDE), flags=cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
-    )
-    bits = np.unpackbits(np.asarray(packed, np.uint8)).reshape(SIDE, SIDE, -1) * np.uint8(252)
-    labels = cv2.resize(bits, (SIDE // 2, SIDE // 2))[..., : 2 * len(PARTS)]
+        example.labels, view @ halving, (SIDE // 2,) * 2, flags=cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
+    ).astype(np.uint8)
+    labels = np.unpackbits(packed).reshape(SIDE // 2, SIDE // 2, -1)[..., : 2 * len(PARTS)]
+    labels[..., len(PARTS) :] *= packed[..., 3:]
 
     steps = (np.arange(CELLS) + 0.5) * STRIDE - 0.5
-    places = cv2.perspectiveTransform(np.dstack(np.meshgrid(steps, steps)), view)
+    astray = random.normal(0, 2, 2)  # outlines must come from the pixels, wherever the patches' grid falls
+    places = cv2.perspectiveTransform(np.dstack(np.meshgrid(steps, steps)) + astray, view)
     grid = torch.from_numpy(2 * (places + 0.5) / example.pixels.shape[1::-1] - 1).float()
     patches = F.grid_sample(
         example.patches[None].float(), grid[None], padding_mode="border", align_corners=False
     )
-    return _recolour(pixels, random), patches[0].permute(1, 2, 0), torch.from_numpy(labels) / 252
+    if random.random() < 0.5:  # the photos that are edited are sharper than these small ones
+        amount = random.uniform(0, 1.2)
+        pixels = cv2.addWeighted(pixels, 1 + amount, cv2.GaussianBlur(pixels, (5, 5), 1.2), -amount, 0)
+    return _recolour(pixels, random), patches[0].permute(1, 2, 0), torch.from_numpy(labels)
 
 
 def _random_view(example: Example, aim: str, random: np.random.Generator) -> Array:
     """The homography from the crop's pixels to the photo's."""
     size = np.array(example.pixels.shape[1::-1])
-    nearest = -0.8 if aim in LAMPS else -0.4  # the labelled lamps are mostly far away
+    nearest = -0.7 if aim.endswith("light") else -0.4  # the labelled vehicles are mostly far away
     scale = size[0] / example.patches.shape[2] / PIXELS_PER_PATCH * np.exp(random.uniform(nearest, 0.35))
     margin = np.minimum(0.4 * SIDE * scale, size / 2)
     centre = random.uniform(margin, size - margin)
     if things := example.centres.get(aim):
         centre = things[random.integers(len(things))] + random.uniform(-0.4, 0.4, 2) * SIDE * scale
         centre = centre.clip(margin, size - margin)
+    return slanted_view(example, centre, scale, (SIDE, SIDE), random)
+
+
+def slanted_view(
+    example: Example, centre: Array, scale: float, size: tuple[int, int], random: np.random.Generator
+) -> Array:
+    """Mirrored half of the time. `scale` is photo pixels per pixel of the view, whose `size` is x, y."""
     # CMP's facades are rectified, so most of them are turned aside here.
     slant = 1.0 if example.is_facade and random.random() < 0.6 else 0.2
     squeeze = np.exp(slant * random.uniform(-0.35, 0.6)) * random.choice([-1, 1])
     lean, rise = slant * random.normal(0, [0.05, 0.2])
-    taper = slant * random.normal(0, [0.12, 0.05]) / SIDE
+    taper = slant * random.normal(0, [0.12, 0.05]) / size
     warp = np.array([[scale * squeeze, scale * lean, 0], [scale * rise, scale, 0], [*taper, 1]])
-    return _shift(centre) @ warp @ _shift(np.full(2, -SIDE / 2))
+    return _shift(centre) @ warp @ _shift(-np.array(size) / 2)
 
 
 def _shift(offset: Array) -> Array:

@@ -1,6 +1,7 @@
 """Labelled photos for the part network: CMP's facades, and ordinary photos with model-made outlines."""
 
 import csv
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -33,7 +34,7 @@ class Example:
     is_facade: bool
     pixels: NDArray[np.uint8]  # [H, W, 3]
     patches: Tensor  # [384, h, w]
-    labels: NDArray[np.uint8]  # [H, W, 3] packed bits: where each part is, then where that is known
+    labels: NDArray[np.uint8]  # [H, W, 4]: bits for where each part is and where that is known, then a weight
     centres: dict[str, list[Array]]  # x and y of each labelled thing, by kind
 
 
@@ -43,13 +44,35 @@ class Labels:
     def __init__(self, shape: tuple[int, ...]) -> None:
         self.present = {part: np.zeros(shape[:2], bool) for part in PARTS}
         self.known = {part: np.zeros(shape[:2], bool) for part in PARTS}
+        self.weight = np.ones(shape[:2], np.uint8)
         self.centres: dict[str, list[Array]] = defaultdict(list)
 
+    def mark(self, part: str, inside: NDArray[np.bool_]) -> None:
+        """A small thing weighs more, so that it counts beside the large ones."""
+        self.present[part] |= inside
+        self.known[part] |= inside
+        self.stress(inside, round(min(14 / (inside.sum() + 1) ** 0.5, 3)))
+
+    def stress(self, where: NDArray[np.bool_], weight: int) -> None:
+        np.maximum(self.weight, weight, out=self.weight, where=where)
+
+    @classmethod
+    def unpacked(cls, packed: NDArray[np.uint8]) -> "Labels":
+        labels = cls(packed.shape)
+        planes = np.ascontiguousarray(packed.transpose(2, 0, 1))
+        for bit, mask in enumerate([*labels.present.values(), *labels.known.values()]):
+            mask[:] = planes[bit // 8] & 128 >> bit % 8
+        labels.weight[:] = planes[3]
+        return labels
+
     def example(self, pixels: NDArray[np.uint8], patches: Tensor, is_facade: bool = False) -> Example:
+        # The wall between two windows is thin, but missing it would join them.
+        windows = self.present["window"]
+        self.stress(grow(grow(windows, 4), -4) & ~windows, 4)
         packed = np.zeros((3, *pixels.shape[:2]), np.uint8)
         for bit, mask in enumerate([*self.present.values(), *self.known.values()]):
             packed[bit // 8] |= mask.view(np.uint8) << (7 - bit % 8)
-        return Example(is_facade, pixels, patches, np.dstack(list(packed)), dict(self.centres))
+        return Example(is_facade, pixels, patches, np.dstack([*packed, self.weight]), dict(self.centres))
 
 
 def split_facades(data: Path) -> tuple[list[Path], list[Path]]:
@@ -73,8 +96,15 @@ def read_examples(data: Path, dino: Dino, cache_dir: Path) -> Iterator[Example]:
     for file in split_facades(data)[0]:
         patches = cached_patches(file, FACADE_PATCHES, dino, cache_dir)
         yield _facade_labels(read_classes(file)).example(read_pixels(file), patches, is_facade=True)
+    yield from read_outlined(data, dino, cache_dir, held_out=False)
+
+
+def read_outlined(data: Path, dino: Dino, cache_dir: Path, *, held_out: bool) -> Iterator[Example]:
+    """The photos with outlines. A tenth, chosen by name so that it stays the same, is for measuring."""
     openings, fixtures = _read_outlines(LABELS / "openings.csv"), _read_outlines(LABELS / "fixtures.csv")
     for name in sorted(openings.keys() | fixtures.keys()):
+        if (zlib.crc32(name.encode()) % 10 == 0) != held_out:
+            continue
         pixels = read_pixels(data / name)
         labels = Labels(pixels.shape)
         if name in openings:
@@ -99,18 +129,24 @@ def _facade_labels(classes: NDArray[np.uint8]) -> Labels:
         labels.known[part] = classes != CMP_OTHER  # the neighbours' windows are not labelled
     labels.known["window"] &= ~labels.present["shop"]
     for part in FIXTURES:
-        labels.known[part] = labels.present["window"]
+        labels.known[part] = labels.present["window"].copy()
     return labels
 
 
 def _read_outlines(file: Path) -> dict[str, Outlines]:
-    """Each listed photo is labelled in full. One with nothing in it has a row of the kind `none`."""
+    """Each listed photo is labelled in full. One with nothing in it has a row of the kind `none`.
+
+    Two corners stand for a box. The kind `unsure` teaches nothing, and `decoy` is a look-alike.
+    """
     outlines: dict[str, Outlines] = {}
     with file.open(encoding="utf-8", newline="") as lines:
         for row in csv.DictReader(lines):
             found = outlines.setdefault(row["file"], [])
+            corners = np.array(row["corners"].split(), np.float32).reshape(-1, 2)
+            if len(corners) == 2:
+                corners = corners[[[0, 0], [1, 0], [1, 1], [0, 1]], [0, 1]]
             if row["kind"] != "none":
-                found.append((row["kind"], np.array(row["corners"].split(), np.float32).reshape(-1, 2)))
+                found.append((row["kind"], corners))
     return outlines
 
 
@@ -120,34 +156,47 @@ def _fill(corners: Array, shape: tuple[int, ...]) -> NDArray[np.bool_]:
 
 
 def _draw_openings(labels: Labels, outlines: Outlines) -> None:
-    """Besides `OPENINGS`, the kind `unsure` teaches nothing, and `decoy` draws crops to a look-alike."""
-    shape = labels.known["window"].shape
-    unsure = np.zeros(shape, bool)
+    shape = labels.weight.shape
+    unsure, decoys = np.zeros((2, *shape), bool)
     for kind, corners in outlines:
+        inside = _fill(corners, shape)
         if kind == "unsure":
-            unsure |= _fill(corners, shape)
+            unsure |= inside
             continue
         labels.centres[kind].append(corners.mean(axis=0) * shape[::-1])
-        if kind != "decoy":
-            labels.present[kind] |= _fill(corners, shape)
+        if kind == "decoy":
+            decoys |= inside
+        else:
+            labels.mark(kind, inside)
+    labels.stress(decoys, 2)
     for part in OPENINGS:
-        labels.known[part] = labels.present[part] | ~unsure
+        labels.known[part] = grow(labels.present[part], 2) | decoys | ~unsure
     labels.known["window"] &= ~labels.present["shop"]
+    labels.known["door"] &= labels.present["door"].any() | labels.present["window"]  # few are outlined
 
 
-def _draw_fixtures(labels: Labels, boxes: Outlines) -> None:
-    """A box's middle is the fixture, and its corners could be anything."""
-    shape = labels.known["window"].shape
+def _draw_fixtures(labels: Labels, outlines: Outlines) -> None:
+    """Except for a sign, a box's middle is the fixture, and its corners could be anything."""
+    shape = labels.weight.shape
     angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
     circle = np.stack([np.cos(angles), np.sin(angles)], axis=1)
-    square = circle / np.abs(circle).max(axis=1, keepdims=True)
     for part in FIXTURES:
         labels.known[part][:] = True
-    for kind, (low, high) in boxes:
-        centre, reach = (low + high) / 2, (high - low) / 2
-        inside = _fill(centre + reach * (0.9 * square if kind == "sign" else circle), shape)
-        labels.present[kind] |= inside
-        labels.known[kind] &= ~grow(_fill(centre + reach * square, shape), 1)
+    for kind, corners in outlines:
+        box, centre = _fill(corners, shape), corners.mean(axis=0)
+        if kind == "beacon":  # a lantern, but so rare that crops are aimed at it apart
+            labels.centres[kind].append(centre * shape[::-1])
+            kind = "lantern"
+        if kind == "decoy":
+            labels.centres["false lamp"].append(centre * shape[::-1])
+            labels.stress(box, 2)
+            continue
+        for part in FIXTURES if kind == "unsure" else [kind]:
+            labels.known[part] &= ~grow(box, 1)
+        if kind == "unsure":
+            continue
+        inside = box if kind == "sign" else _fill(centre + np.ptp(corners, axis=0) / 2 * circle, shape)
+        labels.mark(kind, inside)
         labels.centres[kind].append(centre * shape[::-1])
         if kind in ("vehicle", "sign"):
             labels.known["window"] |= inside
