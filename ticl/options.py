@@ -66,8 +66,12 @@ class Options:
             raise TiclError(f"{flag(name, options_of(type(self))[name])} has no effect {where}")
 
 
-@functools.cache
 def options_of(kind: type[Options]) -> Mapping[str, Option]:
+    return _declared(kind)  # type: ignore[arg-type]
+
+
+@functools.cache
+def _declared(kind: type[Options]) -> Mapping[str, Option]:
     declared = {}
     for field in fields(kind):
         hint, option = get_args(field.type)

@@ -27,7 +27,7 @@ from ticl.images.photo import Photo
 from ticl.images.video import Frame
 from ticl.sun import Light
 
-STEPS, LEARNING_RATE = 2, 0.5
+STEPS, LEARNING_RATE = 1, 0.5
 # Adam's first step takes only a gradient's sign, so like photos could get opposite colours from a faint one.
 EPSILON = 0.02
 WEIGHTS = Weights(ticl=1.0, clip=0.0, l2=0.002, scene=1.5)

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ticl.generators.relight.filters import Array, luma, ramp, resize
+from ticl.generators.relight.filters import Array, blur, luma, ramp, resize
 from ticl.generators.relight.glazing import SIDES, close_up, load_glazing_network
+
+_SLANTS = (0, -0.06, 0.06, -0.13, 0.13, -0.22, 0.22, -0.33, 0.33)
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Glazing:
     alpha: Array
     glass: Array
     slope: Array
+    share: float  # of the blob that is glass
+    doubt: float
 
 
 def blobs_in(labels: NDArray) -> Iterator[Blob]:
@@ -36,25 +40,34 @@ def blobs_in(labels: NDArray) -> Iterator[Blob]:
 
 def glaze(blobs: Sequence[Blob], image: Array) -> list[Glazing]:
     close_ups = [_padded(image[blob.near], blob.inside) for blob in blobs]
-    found = load_glazing_network().read([_shown(pixels, inside) for pixels, inside, _ in close_ups])
-    return [
-        Glazing(*(values[own] for values in _fitted(chances, luma(pixels))))
-        for chances, (pixels, _, own) in zip(found, close_ups, strict=True)
-    ]
+    shown = [_shown(pixels, inside) for pixels, inside, _ in close_ups]
+    glazings = []
+    for chances, seen, (pixels, _, own) in zip(
+        load_glazing_network().read(shown), shown, close_ups, strict=True
+    ):
+        opening, glass = cv2.split(chances)
+        doubt, weights, brightness = _doubt(glass), seen[..., 3] + 1e-6, luma(pixels)
+        sharp, slope = _fitted(ramp(glass + doubt * (_straightened(glass) - glass), 0.1, 0.88), brightness)
+        alpha = np.maximum(ramp(resize(opening, brightness.shape), 0.3, 0.6), ramp(sharp, 0.1, 0.4))
+        share, doubted = (float(np.average(values, weights=weights)) for values in (glass, doubt))
+        glazings.append(
+            Glazing(alpha=alpha[own], glass=sharp[own], slope=slope[own], share=share, doubt=doubted)
+        )
+    return glazings
 
 
 def _padded(pixels: Array, inside: Array) -> tuple[Array, Array, tuple[slice, slice]]:
     """A window that the picture's edge cuts off gets some wall there. Also gives where the close-up lies."""
-    (height, width), cut_off = inside.shape, [inside[0], inside[-1], inside[:, 0], inside[:, -1]]
-    margins = [
-        round(0.2 * side) * edge.any()
-        for side, edge in zip((height, height, width, width), cut_off, strict=True)
-    ]
-    if any(margins):
-        wall = np.median(pixels[~inside], axis=0).tolist() if not inside.all() else [0.6] * 3
-        pixels = cv2.copyMakeBorder(pixels, *map(int, margins), cv2.BORDER_CONSTANT, value=wall)
-        inside = np.pad(inside, [margins[:2], margins[2:]])
-    return pixels, inside, np.s_[margins[0] : margins[0] + height, margins[2] : margins[2] + width]
+    (height, width), edges = inside.shape, (inside[0], inside[-1], inside[:, 0], inside[:, -1])
+    sides = (height, height, width, width)
+    top, bottom, left, right = (
+        round(0.2 * side) * bool(edge.any()) for side, edge in zip(sides, edges, strict=True)
+    )
+    if top or bottom or left or right:
+        wall = [0.6] * 3 if inside.all() else np.median(pixels[~inside], axis=0).tolist()
+        pixels = cv2.copyMakeBorder(pixels, top, bottom, left, right, cv2.BORDER_CONSTANT, value=wall)
+        inside = np.pad(inside, [(top, bottom), (left, right)])
+    return pixels, inside, np.s_[top : top + height, left : left + width]
 
 
 def _shown(pixels: Array, inside: Array) -> Array:
@@ -65,14 +78,37 @@ def _shown(pixels: Array, inside: Array) -> Array:
     return np.dstack([pixels.clip(0) ** np.float32(lift), inside])
 
 
-def _fitted(chances: Array, brightness: Array) -> tuple[Array, Array, Array]:
-    """The network's answer, moved to the pixels of a close-up of any size by a guided filter."""
+def _straightened(glass: Array) -> Array:
+    """Panes in rows and columns, for where the network is unsure and draws blobs."""
+    side = len(glass)
+
+    def sheared(values: Array, slant: float) -> Array:
+        move = np.array([[1, 0, 0], [slant, 1, -slant * side / 2]])
+        return cv2.warpAffine(values, move, (side, side))
+
+    slant, level = max(
+        ((slant, sheared(glass, slant)) for slant in _SLANTS),
+        key=lambda pair: np.square(pair[1].sum(axis=1)).sum(),
+    )
+    rows, columns = level.sum(axis=1), level.sum(axis=0)
+    grid = np.outer(*(ramp(line / (np.quantile(line, 0.85) + 1e-3), 0.35, 0.85) for line in (rows, columns)))
+    return sheared(grid, -slant) * ramp(blur(glass, side / 16), 0.05, 0.3)
+
+
+def _doubt(glass: Array) -> Array:
+    """Along a sharp edge the chances are middling too, but only in a thin line."""
+    broad = cv2.erode(glass * (1 - glass), np.ones((3 + len(glass) // 48,) * 2, np.uint8))
+    return ramp(blur(broad, len(glass) / 12), 0.02, 0.065)
+
+
+def _fitted(glass: Array, brightness: Array) -> tuple[Array, Array]:
+    """The glass, moved to the pixels of a close-up of any size by a guided filter, and its slope."""
 
     def mean(values: Array) -> Array:
         return cv2.blur(values, (3, 3))
 
-    seen = np.minimum(brightness.shape, len(chances))
-    glass, tone = resize(ramp(chances[..., 1], 0.1, 0.8), seen), resize(brightness, seen)
+    seen = tuple(min(side, len(glass)) for side in brightness.shape)
+    glass, tone = resize(glass, seen), resize(brightness, seen)
     usual_glass, usual_tone = mean(glass), mean(tone)
     together = mean(glass * tone) - usual_glass * usual_tone
     slope = together / (mean(tone * tone) - usual_tone**2 + 0.03**2)
@@ -80,6 +116,4 @@ def _fitted(chances: Array, brightness: Array) -> tuple[Array, Array, Array]:
     explained = (slope * together / (mean(glass * glass) - usual_glass**2 + 0.01)).clip(0, 1)
     glass += explained * (usual_glass + 1.2 * slope * (tone - usual_tone) - glass)
     glass, tone, slope = (resize(values, brightness.shape) for values in (glass, tone, slope))
-    glass = (glass + slope * (brightness - tone)).clip(0, 1)
-    alpha = ramp(resize(chances[..., 0], brightness.shape), 0.3, 0.6)
-    return np.maximum(alpha, ramp(glass, 0.1, 0.4)), glass, slope
+    return (glass + slope * (brightness - tone)).clip(0, 1), slope

@@ -16,7 +16,7 @@ from ticl.generators.relight.shading import GroundLight, Lighting, SkyLight, Win
 from ticl.generators.relight.tones import LAMPLIT_SATURATION, TYPICAL_GROUND, brightness_of
 
 # From afar, white offices and floodlights outshine the warm lamps.
-_NEAR_LAMPS, _FAR_LAMPS = (1.05, 0.97, 0.92), (0.97, 0.98, 1.02)
+_NEAR_LAMPS, _FAR_LAMPS = (1.05, 0.97, 0.92), (0.88, 0.99, 1.07)
 _STREET_SKY = (1.45, 1.2, 1.1)
 _TOWN_CLOUD = (1.9, 1.65, 1.7)  # clouds catch the lamps from below
 
@@ -43,7 +43,7 @@ def _sky(look: Look, fields: Fields) -> tuple[Tensor, Tensor]:
     # A camera in a car takes its white from the street lamps' haze.
     town = town.lerp(_scaled(brightness_of(town), _STREET_SKY), 0.8 * fields.driving * look.added_stars)
     town_cloud = _scaled(brightness_of(town + look.town.horizon) / 2, _TOWN_CLOUD)
-    town_cloud = town_cloud.lerp(town, 0.7 * fields.distant)  # and are lost in its haze
+    town_cloud = town_cloud.lerp(town, 0.8 * fields.distant)  # and are lost in its haze
     lens = look.camera * _vignette(look, fields) * (1 - 0.45 * fields.driving * look.added_stars)
     return clear.lerp(town, drowned) * lens, cloud.lerp(town_cloud, drowned) * lens
 

@@ -102,7 +102,10 @@ def _far_lights(
     lit = lit + windows[..., 0]
     view = view_of(surface, sky, lit, reading.patches, reading.shares, _POINTS_ZOOM, switches.seed)
     points = load_relighter(torch.device("cpu"))(view, night_palette()).points
-    return windows, weighted(resize(points[0].permute(1, 2, 0).numpy(), sky.shape), 0.9 * far)
+    lamps = weighted(resize(points[0].permute(1, 2, 0).numpy(), sky.shape), far)
+    # The brightest few that stand alone are street lamps that face the camera, and burn out.
+    peak = brightest(lamps)
+    return windows, weighted(lamps, 1.1 + 4 * ramp(blur(peak, 1.2) - 2 * blur(peak, 5), 0.1, 0.4))
 
 
 def near_lights(

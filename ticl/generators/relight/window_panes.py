@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from ticl.generators.relight.close_ups import blobs_in, glaze
-from ticl.generators.relight.filters import Array, blur, grow, length_unit, ramp, resize
+from ticl.generators.relight.filters import Array, grow, length_unit, ramp, resize
 
 _DOUBTFUL, _SURE = 0.72, 0.85  # the chance of a window's best part
 _SMALLEST_AREA = 14  # in pixels of a 0.7-megapixel picture
-_LEAST_GLASS = 0.1  # of a blob
+_LEAST_GLASS = 0.15  # of a blob
 
 
 @dataclass(frozen=True)
@@ -47,17 +47,15 @@ def find_panes(window: Array, shop: Array, image: Array) -> Panes:
         reach = grow(inside, round(1 + 0.12 * min(inside.shape))) & (inside | (pieces[near] == 0))
         own = reach & (found.alpha > 0) & (labels[near] == 0)
         # Looked at closely, an ornament or a trellis has no glass.
-        if found.glass[own].sum() > _LEAST_GLASS * inside.sum():
+        if found.share > _LEAST_GLASS and own.any():
             labels[near][own] = len(is_shop)
             for whole, part in ((alpha, found.alpha), (glass, found.glass), (slope, found.slope)):
                 whole[near][own] = part[own]
             is_shop.append(bool(shop[near][inside].mean() > 0.5))
             likely = ramp(np.quantile(chance[near][inside], 0.8), _DOUBTFUL - 0.1, _SURE)
-            # Glass that the network could not make out would glow as a smear.
-            vague = blur(found.glass * (1 - found.glass), 1.5)[own] > 0.15
-            certainty.append(
-                float(likely * np.interp(vague.sum() / own.sum() * (own.sum() > 1500), (0.3, 0.6), (1, 0.3)))
-            )
+            # A large sheet of glass that could not be made out would glow as a smear.
+            smeared = found.doubt * ramp(inside.sum() / unit**2, 1000, 3000)
+            certainty.append(float(likely * (1 - 0.45 * smeared) * ramp(found.share, 0, 0.3)))
     return Panes(labels, alpha, glass, slope, np.array(is_shop), np.array(certainty, np.float32))
 
 

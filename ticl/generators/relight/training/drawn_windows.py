@@ -167,7 +167,7 @@ class Drawing:
             goods = self.texture() ** random.uniform(1, 2.5) * random.uniform(0.2, 0.9)
             return goods + self.texture() * random.uniform(0, 0.2)
         if self._chance(0.4):
-            folds = 1 + random.uniform(0.04, 0.22) * self._noise(2, random.integers(20, 70))
+            folds = 1 + random.uniform(0.04, 0.22) * self._noise(2, int(random.integers(20, 70)))
             parting = random.uniform(-0.2, 0.35) + random.uniform(0, 0.3) * self._chance(0.4) * (_Y - 0.5)
             drawn = (np.abs(_X - 0.5) > parting) & (random.choice([0, 0, 0, 0.5]) <= _Y)
             seen[drawn] = folds[drawn][:, None] * self._colour(0.15, 0.7, 0.08)
@@ -224,7 +224,7 @@ class Drawing:
             figure = np.hypot(across / 0.1, (_Y - 0.9) / 0.42) < 1
             self._cover(figure | (np.hypot(across, _Y - 0.43) < 0.06), self._colour(0.05, 0.9, 0.3))
         if self._chance(0.07 if self.indoors else 0.22):
-            leaves = self._noise(*[random.integers(25, 80)] * 2)
+            leaves = self._noise(*[int(random.integers(25, 80))] * 2)
             slope = random.normal(0, 1.2) * (_X - 0.5) + random.normal(1.6, 1.2) * (_Y - 0.5)
             bush = slope + 0.25 * self._noise(6, 6) + random.uniform(0.05, 0.4) * leaves > 0.45
             green = self._colour(0.08, 0.45, 0.15) * (0.85, 1.05, 0.5)
