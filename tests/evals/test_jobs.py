@@ -26,8 +26,8 @@ from tests.evals.test_fid import write_pictures
 from ticl.catalogue.models import ALEXNET
 from ticl.errors import TiclError
 from ticl.evals.fid.compare import FidSettings, compare
+from ticl.evals.intervals import set_score
 from ticl.evals.jobs.file import read_job
-from ticl.evals.jobs.intervals import set_score
 from ticl.evals.jobs.names import safe_name
 from ticl.evals.jobs.run import run_job
 from ticl.evals.jobs.share import Share, find_share

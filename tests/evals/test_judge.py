@@ -50,6 +50,19 @@ def test_the_judge_pairs_noon_with_real_night(tmp_path, cli):
     assert table[0]["night_shift"] > 0
 
 
+def test_the_change_between_rows_is_paired_by_scene():
+    days = list(torch.rand(4, 1, 3, 32, 32, generator=torch.Generator().manual_seed(0)))
+    nights = [0.2 * day for day in days]
+    dim, same, dark = score_edits(
+        days,
+        {name: [gain * day for day in days] for name, gain in (("dim", 0.6), ("same", 0.6), ("dark", 0.3))},
+        nights,
+    )
+    assert dim.change is None and (same.change, same.change_ci95) == (0, 0)
+    assert dark.change == pytest.approx(dark.verdict.distance_ratio - dim.verdict.distance_ratio, abs=1e-4)
+    assert dark.change_ci95 > 0
+
+
 def test_the_look_of_known_colours():
     flag = torch.zeros(1, 3, 216, 384)
     flag[:, 0, :, :288] = flag[:, 2, :, 288:] = 1

@@ -16,7 +16,15 @@ if TYPE_CHECKING:
 
 app = new_app()
 
-_HEADINGS = ("night shift ↑", "distance ratio ↓", "lightness", "highlights", "chroma", "colour spread")
+_HEADINGS = (
+    "night shift ↑",
+    "distance ratio ↓",
+    "lightness",
+    "highlights",
+    "chroma",
+    "colour spread",
+    "distance against the row above",
+)
 
 
 @app.command()
@@ -52,6 +60,7 @@ def _as_json(scores: list["Score"]) -> str:
     return json.dumps(
         [
             {"edit": s.edit, "kind": s.kind, "pairs": s.pairs, **asdict(s.verdict), **asdict(s.look)}
+            | {"change": s.change, "change_ci95": s.change_ci95}
             for s in scores
         ]
     )
@@ -65,6 +74,7 @@ def _as_tables(scores: list["Score"]) -> str:
             score.edit,
             *(f"{x:.2f}" for x in astuple(score.verdict)),
             *(f"{x:.1f}" for x in astuple(score.look)),
+            "" if score.change_ci95 is None else f"{score.change:+.3f} ± {score.change_ci95:.3f}",
         ]
 
     return "\n".join(

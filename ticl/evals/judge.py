@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ticl.backbones.clip import load_clip
 from ticl.catalogue.hub import VIT_B
+from ticl.evals.intervals import mean_score
 
 _LOOK_SIZE = (216, 384)  # noise and small lamps count for more at a larger size
 
@@ -39,6 +40,8 @@ class Score:
     pairs: int
     verdict: Verdict
     look: LookFigures
+    change: float | None = None  # of the distance ratio, from that of the edits before these
+    change_ci95: float | None = None  # half of its paired interval
 
 
 @torch.no_grad()
@@ -59,15 +62,16 @@ def shift(source: Tensor, edit: Tensor, direction: Tensor) -> Tensor:
     return (edit - source) @ direction / direction.square().sum()
 
 
+def _distances(embeddings: Tensor, night: Tensor) -> Tensor:
+    return (1 - (embeddings * night).sum(dim=-1)).clamp(min=0)
+
+
 def judge(day: Tensor, edit: Tensor, night: Tensor) -> Verdict:
     """Row i of each embedding matrix shows the same scene."""
 
-    def distance_to_night(embeddings: Tensor) -> Tensor:
-        return (1 - (embeddings * night).sum(dim=-1)).clamp(min=0).mean()
-
     return Verdict(
         night_shift=shift(day, edit, night_direction(day, night)).mean().item(),
-        distance_ratio=(distance_to_night(edit) / distance_to_night(day)).item(),
+        distance_ratio=(_distances(edit, night).mean() / _distances(day, night).mean()).item(),
     )
 
 
@@ -109,17 +113,26 @@ def score_edits(
     groups = {"all": list(range(len(days)))}
     for kind in sorted(set(kinds) - {"", "all"}):
         groups[kind] = [index for index, other in enumerate(kinds) if other == kind]
-    return [
-        Score(
-            edit=name,
-            kind=kind,
-            pairs=len(chosen),
-            verdict=judge(day[chosen], embedded[name][chosen], night[chosen]),
-            look=look_of(images[index] for index in chosen),
-        )
-        for kind, chosen in groups.items()
-        for name, images in edits.items()
-    ]
+    scores = []
+    for kind, chosen in groups.items():
+        before = None
+        for name, images in edits.items():
+            verdict = judge(day[chosen], embedded[name][chosen], night[chosen])
+            ratios = _distances(embedded[name], night)[chosen] / _distances(day, night)[chosen].mean()
+            change = None if before is None else mean_score((ratios - before).cpu().numpy())
+            scores.append(
+                Score(
+                    edit=name,
+                    kind=kind,
+                    pairs=len(chosen),
+                    verdict=verdict,
+                    look=look_of(images[index] for index in chosen),
+                    change=None if change is None else change.value,
+                    change_ci95=None if change is None else change.ci95,
+                )
+            )
+            before = None if images is nights else ratios
+    return scores
 
 
 def plain_tint(images: Tensor) -> Tensor:

@@ -36,7 +36,7 @@ def summary(results: Results) -> str:
     if count := results["duplicates"]:
         parts.append(f"Duplicates: {count:,}. A vote that arrived twice counts once.\n")
     if screened:
-        title = f"After screening ({screened['raters']} raters)" if rejected else "All raters"
+        title = f"After screening (raters: {screened['raters']})" if rejected else "All raters"
         parts += [f"## {title}\n", markdown_table(*_table(screened)), _means(screened)]
     if rejected:
         parts += ["## All raters\n", markdown_table(*_table(everyone)), _means(everyone)]

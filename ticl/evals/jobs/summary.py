@@ -12,8 +12,8 @@ from ticl.editing.scene_kept import LOST_BELOW
 from ticl.evals.fid.compare import cautions, check_comparable
 from ticl.evals.fid.distance import frechet_distance, kernel_distance
 from ticl.evals.fid.statistics import Accumulator, Provenance, Statistics
+from ticl.evals.intervals import Score, mean_score, set_score
 from ticl.evals.jobs.file import Job, generator_name
-from ticl.evals.jobs.intervals import Score, mean_score, set_score
 from ticl.evals.jobs.layout import Cell, Item, Results, groups_of
 from ticl.evals.jobs.references import References
 from ticl.evals.jobs.report import Report, Row

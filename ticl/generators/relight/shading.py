@@ -84,6 +84,7 @@ def separate_off_skyline(image: Tensor, offset: Tensor, faded: Tensor, clear: Te
 def _layers(image: Tensor, sky: Tensor, ground: Tensor, brightness: Tensor, clear: Tensor) -> Layers:
     above, noise = brightness.sub_(clear), (0.06 - 0.16 * clear).clamp_(min=_BANDING)
     above -= above.clamp(-noise, noise)
+    above *= (image[:, :1] - image[:, 2:]).mul_(6).add_(3.8).clamp_(0, 1)  # a deep blue's red is mostly noise
     lit = above.clamp(min=0)
     # As a ratio to the old sky, whatever the matte wrongly holds keeps its outline.
     ratio = above.div_(clear.clamp(min=_DARKEST_SKY).sub_(noise)).clamp_(-1, 0).add_(1)

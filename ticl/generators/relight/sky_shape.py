@@ -43,7 +43,11 @@ def clear_sky(image: Array, sky: Array) -> Array:
         )
         error = cloud_level(wanted - rows @ fit)
         weights = np.where(error > 0, 0.35, 0.65) / (np.abs(error) + 0.02)
-    return resize((terms @ fit).clip(wanted.min(axis=0), wanted.max(axis=0)), sky.shape)
+    surface = (terms @ fit).clip(wanted.min(axis=0), wanted.max(axis=0))
+    # A deep blue is clear sky, however far a polariser or the camera has taken it from that surface.
+    deep = (known * ramp(colours[..., 2] - colours[..., 0], 0.42, 0.58))[..., None]
+    surface += blur(deep * (colours - surface), 1.5) / (blur(known, 1.5)[..., None] + 0.003)
+    return resize(surface.clip(0, 1), sky.shape)
 
 
 def sun_column(clear: Array, sky: Array, horizon: float) -> float:
@@ -64,7 +68,8 @@ def hues(image: Array, clear: Array, sky: Array, faded: Array, leaves: Array) ->
     gain, not_cloud, rows = np.ones_like(image), np.zeros_like(sky), rows_around(kept > 0, 0)
     image, clear = image[rows], clear[rows]
     level, clear_level = (cloud_level(colour) + 1e-3 for colour in (image, clear))
-    kept = kept[rows] * ramp(clear_level, 0.15, 0.3)  # that of a dark sky is mostly noise
+    # That of a dark sky or a deep blue one is mostly noise.
+    kept = kept[rows] * ramp(clear_level, 0.15, 0.3) * ramp(image[..., 2] - image[..., 0], 0.62, 0.48)
     change = weighted(image, clear_level / level) - clear
     red, green, blue = cv2.split((change / np.maximum(clear, 0.4)).clip(-0.9, 0.45))
     # Without its red, a sunset's peach would be green. A deeper blue must make it mauve.

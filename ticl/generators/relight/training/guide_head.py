@@ -40,6 +40,11 @@ def _height_of(light: str) -> Tensor:
     )
 
 
+def _views(dino: Dino) -> tuple[Dino, Dino]:
+    """The editor is guided at a glance, and a job's pictures are judged at the usual size."""
+    return dino.glancing(), dino
+
+
 @torch.no_grad()
 def real_examples(photos: Sequence[LabelledPhoto], dino: Dino) -> Iterator[Example]:
     """A label names one of four lights. The CLIP head tells the shades within each, and counts as much."""
@@ -48,25 +53,24 @@ def real_examples(photos: Sequence[LabelledPhoto], dino: Dino) -> Iterator[Examp
     features = cached_features([photo.path for photo in chosen], device=_CPU)
     taught = load_head().embed(torch.from_numpy(features.vectors))[:, :4]
     for index, height in zip(features.kept, F.normalize(taught), strict=True):
-        yield (
-            dino.embed_images(chosen[index].picture(640))[0],
-            height.lerp(_height_of(chosen[index].light), 0.5),
-        )
+        picture, height = chosen[index].picture(640), height.lerp(_height_of(chosen[index].light), 0.5)
+        yield from ((view.embed_images(picture)[0], height) for view in _views(dino))
 
 
 @torch.no_grad()
 def edited_examples(photos: Sequence[LabelledPhoto], dino: Dino, cache: Path) -> Iterator[Example]:
     heights = list(map(_height_of, _EDITED_LIGHTS))
     for edits in own_edits(photos, _EDITED_LIGHTS, dino, cache):
-        yield from zip(dino.embed_images(edits), heights, strict=True)
+        for view in _views(dino):
+            yield from zip(view.embed_images(edits), heights, strict=True)
 
 
 def fit_guide_head(real: Sequence[Example], edited: Sequence[Example]) -> Head:
     tokens, heights = map(torch.stack, zip(*real, *edited, strict=True))
     features, is_edit = F.normalize(tokens).numpy(), np.arange(len(tokens)) >= len(real)
     fits = (
-        Ridge(0.15).fit(features, heights.numpy(), sample_weight=np.where(is_edit, 0.3, 1)),
-        Ridge(1.0).fit(features, is_edit),
+        Ridge(0.3).fit(features, heights.numpy(), sample_weight=np.where(is_edit, 0.3, 1)),
+        Ridge(2.0).fit(features, is_edit),
     )
     weight, bias = np.vstack([fit.coef_ for fit in fits]), np.hstack([fit.intercept_ for fit in fits])
     adaptor = Adaptor([384, 5], centred=True)
