@@ -28,7 +28,7 @@ class Score:
 
 
 def mean_score(values: NDArray) -> Score:
-    return Score(float(values.mean()), (values.sum() - values) / (len(values) - 1))
+    return Score(float(values.mean()), (values.sum() - values) / max(1, len(values) - 1))
 
 
 def set_score(measure: Callable[[NDArray], float], count: int) -> Score:
