@@ -1,7 +1,7 @@
 """All that shines in one photo after dark, gathered into maps for the renderer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -72,6 +72,20 @@ class NightLights:
     dark_glass: Array  # [H, W]: windows that are off, and no longer mirror a bright day
     sources: Array  # [H, W]: the brightness of windows and bulbs, for the relighter
 
+    @classmethod
+    def none(cls, shape: tuple[int, ...]) -> "NightLights":
+        windows = Windows.none(shape)
+        plane = windows.lit
+        return cls(
+            panes=Panes.plain(plane),
+            windows=windows,
+            lamplight=windows.spill,
+            emitted=windows.light,
+            kept=plane,
+            dark_glass=plane,
+            sources=plane,
+        )
+
 
 def part_chances(parts: Tensor, shape: tuple[int, ...]) -> dict[str, Array]:
     return {name: resize(chance, shape) for name, chance in zip(PARTS, parts[0].cpu().numpy(), strict=True)}
@@ -80,14 +94,12 @@ def part_chances(parts: Tensor, shape: tuple[int, ...]) -> dict[str, Array]:
 def indoor_lights(image: Array, chances: Regions, sky: Array) -> NightLights:
     outside = outside_view(image, chances["window"], sky)
     bulbs, lamplight = room_lamps(image, outside)
-    return NightLights(
+    return replace(
+        NightLights.none(sky.shape),
         panes=Panes.plain(outside),
-        windows=Windows.none(sky.shape),
         lamplight=halved(lamplight),
         emitted=bulbs + bloom(1.5 * bulbs),
-        kept=np.zeros_like(sky),
         dark_glass=outside,
-        sources=np.zeros_like(sky),
     )
 
 
@@ -138,20 +150,19 @@ def outdoor_lights(
     landmark: Array,
 ) -> NightLights:
     """`regions` are at half the size of the other maps."""
+    far = far_share(regions, halved(sky))
+    anything = far.mean() > 1e-3 or any(chances[part].max() > 0.3 for part in PARTS)
+    if not anything and switches.masks.windows is None:
+        return NightLights.none(sky.shape)
     # People stand in front of shops, and a boat has no tail lights.
     hidden = {"shop": regions["person"], "vehicle": blur(regions["water"], 3)}
-    hidden["window"] = (
-        blur(regions["town"], 20 * length_unit(regions["town"])) - 0.2
-    )  # a far tower is no pane
+    unit = length_unit(regions["town"])
+    hidden["window"] = blur(regions["town"], 20 * unit) - 0.2  # a far tower is no single pane
     hidden["lantern"] = regions["street"] + regions["water"]  # there it is lane paint or a buoy
     seen = {part: chances[part] * resize(ramp(share, 0.6, 0.25), sky.shape) for part, share in hidden.items()}
     near = near_lights(image, sky, {**chances, **seen}, switches, landmark)
     windows, fixtures = near.windows, near.fixtures
-    bulbs, sources, far = (
-        fixtures.light,
-        brightest(windows.light + fixtures.light),
-        far_share(regions, halved(sky)),
-    )
+    bulbs, sources = fixtures.light, brightest(windows.light + fixtures.light)
     if switches.lights and far.mean() > 1e-3:
         far = resize(far, sky.shape)
         far_windows, far_lamps = _far_lights(surface(), sky, sources, far, reading, switches)

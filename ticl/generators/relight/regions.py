@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
+import cv2
 import torch
 import torch.nn.functional as F
 from safetensors.torch import load_file
@@ -14,6 +14,7 @@ from ticl.backbones.dino import PATCH, Dino
 from ticl.generators.relight.filters import Array, resize
 from ticl.generators.relight.sky_network import CELL, SkyNetwork, network_input
 from ticl.generators.relight.strays import without_strays
+from ticl.ops.precision import quick_precision
 
 REGIONS = ("sky", "water", "facade", "roof", "window", "town", "street", "plant", "land", "person", "thing")
 WEIGHTS_FILE = Path(__file__).with_name("regions.safetensors")
@@ -54,10 +55,11 @@ class RegionModel(nn.Module):
     @torch.no_grad()
     def read_with(self, image: Tensor, summary: Tensor, patches: Tensor) -> Reading:
         shares = self.shares(patches[0])
-        pixels = np.ascontiguousarray(image[0].permute(1, 2, 0).numpy())
+        pixels = cv2.merge(list(image[0].numpy()))
         pixels = resize(pixels, tuple(CELL * side for side in shares.shape[1:]))
-        logits = self.sky(network_input(pixels, shares[0])[None].to(patches.device), patches)
-        sky = without_strays(logits[0, 0].sigmoid().cpu().numpy(), pixels, *sky_evidence(shares))
+        with quick_precision(patches.device):
+            logits = self.sky(network_input(pixels, shares[0])[None].to(patches.device), patches)
+        sky = without_strays(logits[0, 0].float().sigmoid().cpu().numpy(), pixels, *sky_evidence(shares))
         return Reading(shares, sky, patches, summary)
 
 

@@ -1,6 +1,7 @@
 """Everything about a photo that does not depend on the target time. Measured once."""
 
 import functools
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from ticl.generators.relight.filters import Array, blur, halved, length_unit, lu
 from ticl.generators.relight.masks import UNLIT, Masks, corrected_matte
 from ticl.generators.relight.matte import Matte, find_matte
 from ticl.generators.relight.night_lights import (
+    NightLights,
     Switches,
     indoor_lights,
     outdoor_lights,
@@ -165,7 +167,7 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
     sharp_sky = matte.unmixed(image)
     sharp_ground = (image - weighted(matte.spill, sharp_sky)).clip(0, 1)
     small, sky, ground = halved(image), halved(sharp_sky), halved(sharp_ground)
-    unit, clear = length_unit(sky), clear_sky(small, sky)
+    unit = length_unit(sky)
     regions = surface_shares(ground, reading.shares, sky, unit)
     daylight, landmark = measure_daylight(ground, sky), find_landmark(small)
     unshadow = daylight.unshadow(ground, regions)
@@ -174,7 +176,6 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
     altitude = np.abs(y[:, None] - matte.horizon) / max(matte.horizon, 0.45) + 0 * x
     looking_up = ramp(sky[-max(1, len(sky) // 12) :].mean(), 0.02, 0.15)  # with no horizon in view
     altitude += looking_up * (0.2 - 0.55 * altitude)
-    water, water_gain = open_water(ground, regions)
 
     built = regions["facade"] + regions["window"] + regions["roof"] + regions["town"]
     built_share = np.average(built + regions["street"] / 2, weights=1.001 - sky)
@@ -185,19 +186,26 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
     staged = switches.windows == "all"  # a listing's house, where a car on the drive is no traffic
     driving = in_traffic(regions, sky, vehicles) * (switches.lights and not indoors and not staged)
 
-    if indoors:
-        night = indoor_lights(image, chances, sharp_sky)
-    else:
+    def night_lights() -> NightLights:
+        if indoors:
+            return indoor_lights(image, chances, sharp_sky)
         # Far from any building, a window or a lamp is more likely a rock.
         settled = inhabited > 0.3 or built_share > 0.03 or switches.masks.windows is not None
         allowed = replace(switches, lights=switches.lights and bool(settled))
         surface = functools.partial(daylight.surface, sharp_ground, unshadow)
-        night = outdoor_lights(image, surface, sharp_sky, regions, reading, chances, allowed, landmark)
+        return outdoor_lights(image, surface, sharp_sky, regions, reading, chances, allowed, landmark)
+
+    with ThreadPoolExecutor(1) as pool:  # NumPy and OpenCV let go of the interpreter, so a second core helps
+        lights = pool.submit(night_lights)
+        (water, water_gain), clear = open_water(ground, regions), clear_sky(small, sky)
+        reach = lamp_reach(ground, regions, sky, inhabited, urban) * (not indoors)
+        faded = fading(small, regions, sky, reading.sky, matte, reach) * (not indoors)
+        sky_hue, not_cloud = hues(small, clear, sky, faded, regions["plant"])
+        exposure = lamp_exposure(regions, sky, vehicles, distant) * roadside(regions, driving)
+        lamplight = headlight_beam(regions, vehicles, driving) + reflected_floodlight(reach, regions, sky)
+        night = lights.result()
     shining = ramp(blur(luma(ground), 2 * unit), 0.2, 0.6)
     dry = ramp(water, 0.7, 0.2)
-    reach = lamp_reach(ground, regions, sky, inhabited, urban) * (not indoors)
-    faded = fading(small, regions, sky, reading.sky, matte, reach) * (not indoors)
-    sky_hue, not_cloud = hues(small, clear, sky, faded, regions["plant"])
     fields = _tensors(
         Fields,
         altitude=altitude,
@@ -214,10 +222,8 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
         own_lights=shining * blur(built + regions["street"] + regions["thing"], 8 * unit) * dry,
         evening_gain=daylight.evening_gain,
         reach=reach,
-        lamp_exposure=lamp_exposure(regions, sky, vehicles, distant) * roadside(regions, driving),
-        lamplight=night.lamplight
-        + headlight_beam(regions, vehicles, driving)
-        + reflected_floodlight(reach, regions, sky),
+        lamp_exposure=exposure,
+        lamplight=night.lamplight + lamplight,
         outside=halved(night.dark_glass) if indoors else 0,
         treetops=treetops(regions, sky),
         air=urban * lit_air(regions, sky, altitude),

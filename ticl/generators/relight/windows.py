@@ -38,7 +38,8 @@ class Windows:
     @classmethod
     def none(cls, shape: tuple[int, ...]) -> "Windows":
         colours = np.zeros((*shape[:2], 3), np.float32)
-        return cls(room=colours, lit=colours[..., 0], light=colours, spill=halved(colours))
+        spill = np.zeros((shape[0] // 2, shape[1] // 2, 3), np.float32)
+        return cls(room=colours, lit=np.zeros(shape[:2], np.float32), light=colours, spill=spill)
 
 
 def _room_shading(shape: tuple[int, ...], lamp: Array) -> Array:
