@@ -57,7 +57,7 @@ def _town_gain(town: TownLight, look: Look, fields: Fields) -> Tensor:
     lamp = town.lamp * look.lamp_gain * fields.lamp_exposure
     colour = [near + (far - near) * fields.distant for near, far in zip(_NEAR_LAMPS, _FAR_LAMPS, strict=True)]
     lamp = lamp * torch.cat(colour, dim=1)
-    ceiling = 0.95 + 0.3 * fields.distant
+    ceiling = 0.95 + 0.3 * fields.distant - 0.35 * fields.driving
     lamp = lamp * 1.12 / (1 + (brightness_of(lamp) / ceiling).square()).sqrt()
     shade = town.shade * (look.shade_gain * (0.62 + 0.3 * fields.distant * look.stars))
     on_a_tripod = 1 + 0.22 * (1 - fields.distant) * (1 - fields.driving) * look.stars

@@ -86,7 +86,9 @@ def lamp_exposure(regions: Regions, sky: Array, vehicles: Array, distant: float)
     glossy = 0.45 * np.maximum(ramp(blur(vehicles, 8 * unit), 0.2, 0.7), ramp(regions["thing"], 0.4, 0.9))
     # Whatever has sky beside it rises above the town, out of its street lamps' reach.
     towering = 0.47 * ramp(blur(sky.mean(axis=1, keepdims=True) + 0 * sky, 20 * unit), 0.03, 0.3)
-    return (1 - high * (1 - distant) - towering * distant) * (1 - glossy)
+    # Leaves that catch as much as a wall does look sunlit.
+    leafy = 0.3 * ramp(regions["plant"], 0.2, 0.7) * (1 - distant)
+    return (1 - high * (1 - distant) - towering * distant) * (1 - np.maximum(glossy, leafy))
 
 
 def treetops(regions: Regions, sky: Array) -> Array:
