@@ -179,7 +179,7 @@ def _crowns(image: Array, leaves: Array, sky: Array, unit: float) -> Array:
     brightness = luma(image)
     between = cv2.morphologyEx(brightness, cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8))
     twigs = halved(ramp((between - brightness) / (between + 0.05), 0.02, 0.12))
-    return ramp(blur(twigs, 3 * unit), 0.58, 0.68) * ramp(leaves, 0.15, 0.35) * blur(grow(sky > 0.3, 2), 1)
+    return ramp(blur(twigs, 4 * unit), 0.48, 0.58) * ramp(leaves, 0.15, 0.35) * blur(grow(sky > 0.3, 2), 1)
 
 
 def _wires(sky: Array, unit: float) -> Array:
