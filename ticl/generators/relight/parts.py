@@ -8,6 +8,8 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from ticl.ops.precision import quick_precision
+
 PARTS = ("window", "shop", "door", "lantern", "vehicle", "headlight", "taillight", "signal", "sign")
 WEIGHTS_FILE = Path(__file__).with_name("parts.safetensors")
 STRIDE = 16  # pixels per cell of the coarsest level, where the patches join
@@ -68,7 +70,9 @@ class PartNetwork(nn.Module):
         size = [STRIDE * side for side in cells]
         pixels = F.interpolate(image, size, mode="bilinear", antialias=True).to(patches.device)
         patches = F.interpolate(patches.float(), cells, mode="bilinear")
-        return F.interpolate(self(pixels, patches).contiguous(), size, mode="bilinear").sigmoid()
+        with quick_precision(patches.device):
+            logits = self(pixels, patches)
+        return F.interpolate(logits.float().contiguous(), size, mode="bilinear").sigmoid()
 
 
 @functools.cache
