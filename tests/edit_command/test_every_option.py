@@ -79,7 +79,7 @@ def write_relight_files(monkeypatch):
     from tests.relight.drawn import TOWN, street
     from ticl.editing.output import to_pixels
     from ticl.editing.relight.perception import Perception
-    from ticl.generators.relight.scene import analyse
+    from ticl.generators.relight.analysis import analyse
 
     Image.fromarray(to_pixels(street()[0])).save("street.png")
     monkeypatch.setattr(Perception, "scene", lambda self, switches: analyse(*street(), TOWN, switches))

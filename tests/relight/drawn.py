@@ -4,12 +4,12 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
+from ticl.generators.relight.analysis import analyse
 from ticl.generators.relight.generator import LitScene
 from ticl.generators.relight.look import LIMITS, look_between
 from ticl.generators.relight.night_lights import Switches
 from ticl.generators.relight.parts import PARTS
 from ticl.generators.relight.regions import REGIONS, Reading
-from ticl.generators.relight.scene import analyse
 from ticl.generators.relight.setting import Setting
 from ticl.sun import Light
 

@@ -14,7 +14,7 @@ from ticl.editing.guide import Guide, load_guide
 from ticl.editing.objective import Weights
 from ticl.editing.optimise.loop import Schedule, optimise
 from ticl.editing.relight.clip import relight_clip
-from ticl.editing.relight.perception import colours_of, glance_at_light, perceive
+from ticl.editing.relight.perception import Perception, colours_of, glance_at_light, perceive
 from ticl.editing.relight.settings import RelightSettings
 from ticl.errors import TiclError
 from ticl.generators.base import Painter
@@ -94,9 +94,8 @@ class RelightEditor(Editor):
             raise TiclError("relight edits photos; seeds need the stylegan method")
         seen, seed = perceive(photos, self.guide), self.settings.seed
         with ThreadPoolExecutor() as pool:  # on a GPU, this CPU work is the bottleneck
-            scenes = list(
-                pool.map(lambda one, request: one.scene(self.switches(request.masks)), seen, requests)
-            )
+            spread = pool.map if len(requests) > 1 else map
+            scenes = list(spread(Perception.scene, seen, [self.switches(one.masks) for one in requests]))
         sources, targets = [one.light for one in seen], [request.light for request in requests]
         lit_scenes = list(map(self.light, scenes, sources, targets))
         paths = self.tune(lit_scenes, sources, targets, on_step).split(1, dim=1)

@@ -11,11 +11,12 @@ from torch import Tensor
 from ticl.backbones.dino import load_dino
 from ticl.backbones.named import DINO
 from ticl.editing.guide import Guide
+from ticl.generators.relight.analysis import analyse
 from ticl.generators.relight.night_lights import Switches
 from ticl.generators.relight.palette import measure_palette
 from ticl.generators.relight.parts import PARTS, load_part_network
 from ticl.generators.relight.regions import Reading, load_region_model
-from ticl.generators.relight.scene import Scene, analyse
+from ticl.generators.relight.scene import Scene
 from ticl.generators.relight.setting import Setting, describe, read_light, read_setting
 from ticl.generators.relight.style import Colour
 from ticl.images.photo import Photo

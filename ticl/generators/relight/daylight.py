@@ -1,5 +1,6 @@
 """Taking the day out of a photo's ground: its haze, its exposure, and its patches of sun and shadow."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -32,7 +33,7 @@ class Daylight:
     relief: Array  # [H, W]: log of the broad brightness over its mean
     flare: Array  # [H, W]: log of what a low sun in the frame adds to that
 
-    @property
+    @functools.cached_property
     def evening_gain(self) -> Array:
         """[H, W]: brings the unveiled ground to an even, typical brightness, ready for lamps."""
         exposure = np.clip((TYPICAL_GROUND / (luma(self.colour) - self.veil + 0.02)) ** 0.85, 0.5, 1.9)

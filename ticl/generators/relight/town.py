@@ -54,6 +54,10 @@ def view_of(
     )
 
 
+def built_share(regions: Regions) -> Array:
+    return regions["facade"] + regions["window"] + regions["roof"] + regions["town"]
+
+
 def distance_of(regions: Regions, sky: Array) -> float:
     """1 for a town seen from afar, and 0 from within it."""
     return float(ramp(np.average(regions["town"], weights=1.001 - sky), 0.04, 0.25))
@@ -62,7 +66,7 @@ def distance_of(regions: Regions, sky: Array) -> float:
 def lamp_reach(ground: Array, regions: Regions, sky: Array, inhabited: float, urban: float) -> Array:
     """How far lamps rule each pixel: buildings, streets and what is near them, but not the hills."""
     unit = length_unit(sky)
-    built = (regions["facade"] + regions["window"] + regions["roof"] + regions["town"]) * (1 - sky)
+    built = built_share(regions) * (1 - sky)
     near = ramp(blur(built, 45 * unit), 0.03, 0.3)
     paved = (regions["street"] + regions["thing"] + regions["person"]) * (1 - sky)
     # Lamps light what lies in front of a building, which is lower in the picture.

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from ticl.backbones.dino import Dino
+from ticl.generators.relight.analysis import analyse
 from ticl.generators.relight.generator import LitScene, Relight
 from ticl.generators.relight.look import LIMITS, look_between
 from ticl.generators.relight.night_lights import Switches
 from ticl.generators.relight.parts import load_part_network
 from ticl.generators.relight.regions import load_region_model
-from ticl.generators.relight.scene import analyse
 from ticl.generators.relight.setting import describe, read_setting
 from ticl.generators.relight.style import read_style
 from ticl.generators.relight.training.patches import cached_patches, cached_summary
