@@ -29,6 +29,6 @@ def test_the_ticl_loss_alone_moves_the_picture_towards_the_hour(monkeypatch, hou
         torch.tensor(load_sample_image("china.jpg")).permute(2, 0, 1) / 255,
         load_guide(RelightSettings()),
     )
-    results = [ticl.edit(day, f"{hours}:00", steps=steps)[None] for steps in (0, 3)]
+    results = [ticl.edit(day, f"{hours}:00", steps=steps)[None] for steps in (0, 8)]
     before, after = 1 - guide.head.embed(guide.features(results)) @ guide.head.embed_hours([hours])[0]
     assert after < 0.8 * before

@@ -95,7 +95,7 @@ def parts(
 
 
 @app.command()
-def glazing(data: Data, output: ModelOutput, steps: Steps = 10_000, force: Force = False) -> None:
+def glazing(data: Data, output: ModelOutput, steps: Steps = 11_000, force: Force = False) -> None:
     """The network that tells a window's glass from its frames. DATA also needs masks/cmp."""
     check_new_model(output, force)
     from ticl.generators.relight.training.glazing import rebuild_glazing

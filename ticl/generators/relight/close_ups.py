@@ -27,7 +27,7 @@ class Glazing:
     alpha: Array
     glass: Array
     slope: Array
-    share: float  # of the blob that is glass
+    belief: float  # that it is a window at all
     doubt: float
 
 
@@ -45,13 +45,19 @@ def glaze(blobs: Sequence[Blob], image: Array) -> list[Glazing]:
     for chances, seen, (pixels, _, own) in zip(
         load_glazing_network().read(shown), shown, close_ups, strict=True
     ):
-        opening, glass = cv2.split(chances)
+        opening, glass, belief = cv2.split(chances)
         doubt, weights, brightness = _doubt(glass), seen[..., 3] + 1e-6, luma(pixels)
         sharp, slope = _fitted(ramp(glass + doubt * (_straightened(glass) - glass), 0.1, 0.88), brightness)
         alpha = np.maximum(ramp(resize(opening, brightness.shape), 0.3, 0.6), ramp(sharp, 0.1, 0.4))
-        share, doubted = (float(np.average(values, weights=weights)) for values in (glass, doubt))
+        doubted = float(np.average(doubt, weights=weights))
         glazings.append(
-            Glazing(alpha=alpha[own], glass=sharp[own], slope=slope[own], share=share, doubt=doubted)
+            Glazing(
+                alpha=alpha[own],
+                glass=sharp[own],
+                slope=slope[own],
+                belief=float(belief[0, 0]),
+                doubt=doubted,
+            )
         )
     return glazings
 

@@ -49,9 +49,15 @@ class GlazingNetwork(nn.Module):
         self.narrow = nn.ModuleList([nn.Conv2d(64, 48, 1), nn.Conv2d(48, 32, 1), nn.Conv2d(32, 16, 1)])
         self.up = nn.ModuleList([_layer(48, 48), _layer(32, 32), _layer(16, 16)])
         self.last = nn.Conv2d(16, 2, 1)
+        self.belief = nn.Sequential(
+            nn.AdaptiveAvgPool2d(3), nn.Conv2d(64, 32, 3), nn.ReLU(), nn.Conv2d(32, 1, 1)
+        )
 
     def forward(self, close_ups: Tensor) -> Tensor:
-        """[B, 4, S, S], pixels and blob in 0..1, to logits [B, 2, S, S] of the opening and its glass."""
+        """[B, 4, S, S], pixels and blob in 0..1, to logits [B, 3, S, S].
+
+        They are of the opening, of its glass and, alike in every pixel, of this being a window at all.
+        """
         pixels, blob = close_ups.split([3, 1], dim=1)
         spread, mean = torch.std_mean(pixels, dim=(1, 2, 3), keepdim=True)
         pattern = (pixels - mean) / (spread + 0.06)
@@ -60,14 +66,15 @@ class GlazingNetwork(nn.Module):
         for level in self.down:
             state = level(state)
             skips.append(state)
+        belief = self.belief(state)
         state = skips.pop() + self.whole(state.mean(dim=(2, 3), keepdim=True))
         for narrow, level in zip(self.narrow, self.up, strict=True):
             state = level(skips.pop() + F.interpolate(narrow(state), scale_factor=2, mode="bilinear"))
-        return self.last(state)
+        return torch.cat([self.last(state), belief.expand_as(blob)], dim=1)
 
     @torch.no_grad()
     def read(self, close_ups: list[NDArray]) -> list[NDArray]:
-        """Each [S, S, 4] of any of the `SIDES`, to chances [S, S, 2]."""
+        """Each [S, S, 4] of any of the `SIDES`, to chances [S, S, 3]."""
         found = list(close_ups)
         for side in SIDES:
             if chosen := [index for index, one in enumerate(close_ups) if len(one) == side]:

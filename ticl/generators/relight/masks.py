@@ -45,7 +45,9 @@ def corrected_panes(panes: Panes, mask: Array, image: Array) -> tuple[Panes, Arr
     glass, slope = np.where(added > 0, alpha, panes.glass * (labels > 0)), panes.slope * (added == 0)
     blobs = list(blobs_in(added))
     for blob, found in zip(blobs, glaze(blobs, image), strict=True):
-        if found.share > 0.35:  # otherwise it is lit all over, as the painter asked
+        if (
+            found.glass[blob.inside].mean() > 0.35 and found.belief > 0.5
+        ):  # otherwise it is lit all over, as the painter asked
             glass[blob.near][blob.inside] = found.glass[blob.inside]
             slope[blob.near][blob.inside] = found.slope[blob.inside]
     index = np.arange(len(panes.is_shop) + count)

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ticl.generators.relight.close_ups import blobs_in, glaze
-from ticl.generators.relight.filters import Array, grow, length_unit, ramp, resize
+from ticl.generators.relight.close_ups import Glazing, blobs_in, glaze
+from ticl.generators.relight.filters import Array, grow, length_unit, luma, ramp, resize
 
 _DOUBTFUL, _SURE = 0.72, 0.85  # the chance of a window's best part
 _SMALLEST_AREA = 14  # in pixels of a 0.7-megapixel picture
-_LEAST_GLASS = 0.15  # of a blob
+_LEAST_BELIEF = 0.3  # of the glazing network, which looks more closely than the part network
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ def find_panes(window: Array, shop: Array, image: Array) -> Panes:
         near, inside = blob.near, blob.inside
         reach = grow(inside, round(1 + 0.12 * min(inside.shape))) & (inside | (pieces[near] == 0))
         own = reach & (found.alpha > 0) & (labels[near] == 0)
-        # Looked at closely, an ornament or a trellis has no glass.
-        if found.share > _LEAST_GLASS and own.any():
+        belief = found.belief * (1 - ramp(found.doubt, 0.5, 0.75) * _shows_the_wall(image[near], found))
+        if belief > _LEAST_BELIEF and own.any():
             labels[near][own] = len(is_shop)
             for whole, part in ((alpha, found.alpha), (glass, found.glass), (slope, found.slope)):
                 whole[near][own] = part[own]
@@ -55,8 +55,17 @@ def find_panes(window: Array, shop: Array, image: Array) -> Panes:
             likely = ramp(np.quantile(chance[near][inside], 0.8), _DOUBTFUL - 0.1, _SURE)
             # A large sheet of glass that could not be made out would glow as a smear.
             smeared = found.doubt * ramp(inside.sum() / unit**2, 1000, 3000)
-            certainty.append(float(likely * (1 - 0.45 * smeared) * ramp(found.share, 0, 0.3)))
+            certainty.append(float(likely * (1 - 0.45 * smeared) * ramp(belief, 0.1, 0.55)))
     return Panes(labels, alpha, glass, slope, np.array(is_shop), np.array(certainty, np.float32))
+
+
+def _shows_the_wall(pixels: Array, found: Glazing) -> float:
+    """1 if the supposed glass has the colour of a pale wall around it, as a trellis or a meter box does."""
+    glass, wall = (
+        np.average(pixels, axis=(0, 1), weights=weights + 1e-4) + 0.02
+        for weights in (found.glass, 1 - found.alpha)
+    )
+    return float(ramp(np.abs(np.log(glass / wall)).max(), 0.28, 0.18) * ramp(luma(wall), 0.2, 0.3))
 
 
 def _pieces(chance: Array, unit: float) -> NDArray[np.int32]:

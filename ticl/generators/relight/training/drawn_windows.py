@@ -41,14 +41,14 @@ class Drawing:
         self.pixels = self._plain_wall() if wall is None else wall.copy()
         self.wall_colour = np.median(self.pixels[10:-10:4, [START - 14, STOP + 14]], axis=(0, 1))
         self.opening, self.glass = self._outline(), np.zeros((SIDE, SIDE), bool)
-        if is_trellis := wall is None and not self.indoors and self._chance(0.07):
-            self._trellis()
+        if is_look_alike := wall is None and not self.indoors and self._chance(0.1):
+            self._look_alike()
         else:
             self._surround()
             self._glaze()
         self._obstruct()
         self.likely = self.opening  # what the part network might take for a window
-        self.opening = self.opening & (not is_trellis)
+        self.opening = self.opening & (not is_look_alike)
         self._shade()
 
     def _chance(self, odds: float) -> bool:
@@ -84,7 +84,9 @@ class Drawing:
         return cv2.addWeighted(wall, 0.85, self.texture(), 0.15, 0) if self._chance(0.4) else wall
 
     def _outline(self) -> Mask:
-        if self._chance(0.03):
+        self.is_round = self._chance(0.05)
+        if self.is_round:
+            self.aspect = 1.0
             return np.hypot(_X - 0.5, _Y - 0.5) < 0.5
         rise = min(0.9, self.random.uniform(0.15, 0.8) / self.aspect) * self._chance(0.24)
         return _arched(0, 0, 1, 1, rise, self._chance(0.3))
@@ -122,16 +124,29 @@ class Drawing:
 
         return near(_X[:1], columns, self.aspect) | near(_Y[:, :1], rows, 1 / self.aspect)
 
-    def _trellis(self) -> None:
-        """Bars like a window's, with the wall itself behind them."""
-        columns, rows = (np.linspace(0, 1, count) for count in self.random.integers(2, 7, 2))
-        bars = self._bars(columns, rows, self.random.uniform(0.02, 0.07)) | ~self._grown(self.opening, -0.03)
-        self._paint(self.opening & bars, self._colour(0.05, 0.9, 0.15))
+    def _look_alike(self) -> None:
+        """A trellis, with the wall itself behind its bars and scrolls, or boxes that hang on the wall."""
+        random = self.random
+        if self._chance(0.35):
+            for left, top, width, height in random.uniform((0, 0, 0.3, 0.1), (0.4, 0.8, 0.7, 0.5), (5, 4)):
+                box = _box(left, top, left + width, top + height)
+                self._paint(np.roll(box, random.integers(1, 7, 2), axis=(0, 1)), 0.5 * self.wall_colour)
+                self._paint(box, self.wall_colour * random.uniform(0.8, 1.25))
+            return
+        columns, rows = (np.linspace(0, 1, count) for count in random.integers(2, 7, 2))
+        bars = self._bars(columns, rows, random.uniform(0.02, 0.07)) | ~self._grown(self.opening, -0.03)
+        scrolls = np.abs(self._noise(14, 14, cv2.INTER_CUBIC)) < random.uniform(-0.2, 0.4)
+        scrolls &= np.abs(_X - 0.5) < random.uniform(0.15, 0.5)
+        self._paint(self.opening & (bars | scrolls), self._colour(0.05, 0.9, 0.15))
 
     def _panes(self, sash: Mask) -> Mask:
         random = self.random
         count = max(1, round(random.uniform(0.6, 2.6 + 1.5 * self.is_shop) / self.aspect**0.6))
         edges = np.linspace(0, 1, count + 1)
+        if self.is_round and self._chance(0.6):  # a flower in stone
+            self.frame_colour = self.wall_colour * random.uniform(0.5, 1.05)
+            petals = np.abs(np.cos(random.choice([3, 4, 5, 6]) * np.arctan2(_X - 0.5, _Y - 0.5) / 2))
+            return sash & (np.hypot(_X - 0.5, _Y - 0.5) < 0.2 + random.uniform(0.12, 0.25) * petals**0.6)
         if self._chance(0.09):  # lancets in stone, under a round light
             self.frame_colour = self.wall_colour * random.uniform(0.6, 1.05)
             top, gap = random.uniform(0.2, 0.4) * (count > 1), random.uniform(0.1, 0.25) / count
@@ -171,7 +186,10 @@ class Drawing:
             parting = random.uniform(-0.2, 0.35) + random.uniform(0, 0.3) * self._chance(0.4) * (_Y - 0.5)
             drawn = (np.abs(_X - 0.5) > parting) & (random.choice([0, 0, 0, 0.5]) <= _Y)
             seen[drawn] = folds[drawn][:, None] * self._colour(0.15, 0.7, 0.08)
-        if self._chance(0.3):
+        if self._chance(0.08):  # an upright blind, in the blue of the sky
+            slats = 1 - random.uniform(0.1, 0.4) * self._stripes(_X, random.uniform(8, 24), 0.3)
+            seen = slats[..., None] * self._colour(0.3, 0.7, 0.06) * np.float32([0.75, 0.95, 1.25])
+        elif self._chance(0.3):
             slats = self._stripes(_Y, random.uniform(10, 32), 0.4) * random.uniform(-0.15, 0.45)
             lowered = random.uniform(0.15, 1.4) > _Y
             seen[lowered] = (1 - slats.clip(0))[lowered][:, None] * self._colour(0.2, 0.8, 0.06)

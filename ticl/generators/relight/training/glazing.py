@@ -1,4 +1,4 @@
-"""Trains the glazing network on drawn windows, whose glass is known, and on CMP's real ones.
+"""Trains the glazing network on drawn windows, whose glass is known, and on real ones and their look-alikes.
 
 A real window says only where its opening is, and that a good part of that is glass.
 """
@@ -22,7 +22,12 @@ from ticl.generators.relight.training.drawn_windows import SIDE, START, STOP, Dr
 from ticl.generators.relight.training.parts_examples import (
     CMP_BLIND,
     CMP_WINDOW,
+    LABELS,
+    Outlines,
+    fill_outline,
+    is_held_out,
     read_classes,
+    read_outlines,
     read_pixels,
     split_facades,
 )
@@ -30,7 +35,7 @@ from ticl.generators.relight.training.photos import labelled_photos
 from ticl.ops.precision import quick_precision
 
 _FRESH_PER_STEP, _POOL = 5, 3000
-_BATCHES = dict(zip(SIDES, (28, 22, 12), strict=True))
+_BATCHES = dict(zip(SIDES, (32, 22, 12), strict=True))
 _NATIVE_SIDES = dict(zip(SIDES, ((11, 36), (30, 72), (60, 130)), strict=True))  # in the photo's own pixels
 _CMP_WALL = 2
 _LEAST_GLASS = 0.42  # of a real window's opening
@@ -59,7 +64,23 @@ class _Examples:
             pixels, classes = read_pixels(file), read_classes(file)
             boxes = ndimage.find_objects(ndimage.label(classes == CMP_WINDOW)[0])
             self.windows += [_Place(pixels, classes, box) for box in boxes if min(classes[box].shape) >= 9]
+        self.outlined: dict[str, list[_Place]] = {"window": [], "decoy": []}
+        for name, outlines in read_outlines(LABELS / "openings.csv").items():
+            if (data / name).exists() and not is_held_out(name):
+                self._outline(read_pixels(data / name), outlines)
         self.photos = [read_pixels(photo.path) for photo in labelled_photos(data) if photo.light == "day"]
+
+    def _outline(self, pixels: Array, outlines: Outlines) -> None:
+        for kind, corners in outlines:
+            if kind in self.outlined:
+                inside = fill_outline(corners, pixels.shape[:2]).view(np.uint8)
+                left, top, width, height = cv2.boundingRect(inside)
+                if min(width, height) >= 5:
+                    near = np.s_[
+                        max(top - height, 0) : top + 2 * height, max(left - width, 0) : left + 2 * width
+                    ]
+                    (box,) = ndimage.find_objects(inside[near])
+                    self.outlined[kind].append(_Place(pixels[near].copy(), inside[near].copy(), box))
 
     def _texture(self) -> Array:
         photo = self.photos[self.random.integers(len(self.photos))]
@@ -80,12 +101,19 @@ class _Examples:
         place, kind = self.windows[self.random.integers(len(self.windows))], self.random.random()
         middle = np.zeros((SIDE, SIDE), np.float32)
         middle[START:STOP, START:STOP] = 1
-        if kind < 0.72:
-            wall = place.canvas(place.pixels, 0.95) / np.float32(255) if kind < 0.36 else None
+        if kind < 0.62:
+            wall = place.canvas(place.pixels, 0.95) / np.float32(255) if kind < 0.28 else None
             drawn = Drawing(wall, self._texture, self.random)
             return np.dstack([drawn.pixels, drawn.opening, drawn.glass, 1 + 0 * middle]), drawn.likely
-        if kind > 0.95 and (bare := self._bare_wall(place)):  # the part network was wrong
-            return np.dstack([bare.canvas(bare.pixels) / 255, 0 * middle, 0 * middle, 1 + 0 * middle]), middle
+        if kind < 0.86 and (places := self.outlined["window" if kind < 0.75 else "decoy"]):
+            place = places[self.random.integers(len(places))]
+            shape = place.canvas(place.classes.astype(np.float32)) > 0.5
+            outside = blur(shape, 7) < 0.05  # these outlines are loose
+            return np.dstack(
+                [place.canvas(place.pixels) / 255, shape * (kind < 0.75), 0 * middle, outside]
+            ), shape
+        if kind > 0.97 and (bare := self._bare_wall(place)):
+            return np.dstack([bare.canvas(bare.pixels) / 255, 0 * middle, 0 * middle, 0 * middle]), middle
         blind = place.canvas((place.classes == CMP_BLIND).view(np.uint8))
         outside = (blur(middle, 4) < 0.1) & (blind == 0)
         return np.dstack([place.canvas(place.pixels) / 255, middle, 0 * middle, outside]), middle
@@ -137,16 +165,21 @@ def _photographed(example: Array, side: int, random: np.random.Generator) -> Arr
 
 
 def _loss(logits: Tensor, opening: Tensor, glass: Tensor, known: Tensor) -> Tensor:
+    is_window = opening.amax(dim=(1, 2)) > 0.5
+    believed = F.binary_cross_entropy_with_logits(logits[:, 2, 0, 0], is_window.float())
+    # A look-alike says nothing about where the glass would be if it were a window.
+    logits, opening, glass, known = (part[is_window] for part in (logits, opening, glass, known))
     found, unknown = logits[:, 1].sigmoid(), opening * (1 - known)
     # Bars are thin, and would otherwise be given up for the sake of the panes.
     weights = known * (1 + 1.2 * opening * (1 - glass))
     share = (found * unknown).sum(dim=(1, 2)) + _LEAST_GLASS
     too_dark = (_LEAST_GLASS - share / (unknown.sum(dim=(1, 2)) + 1)).relu()
     return (
-        0.5 * F.binary_cross_entropy_with_logits(logits[:, 0], opening)
+        0.2 * believed
+        + 0.5 * F.binary_cross_entropy_with_logits(logits[:, 0], opening)
         + F.binary_cross_entropy_with_logits(logits[:, 1], glass, weights)
         + 0.6 * too_dark.mean()
-        + 0.25 * (unknown * found * (1 - found)).mean()  # a real pixel is glass, or is not
+        + 0.3 * (unknown * found * (1 - found)).mean()  # a real pixel is glass, or is not
     )
 
 

@@ -99,11 +99,15 @@ def read_examples(data: Path, dino: Dino, cache_dir: Path) -> Iterator[Example]:
     yield from read_outlined(data, dino, cache_dir, held_out=False)
 
 
+def is_held_out(name: str) -> bool:
+    return zlib.crc32(name.encode()) % 10 == 0
+
+
 def read_outlined(data: Path, dino: Dino, cache_dir: Path, *, held_out: bool) -> Iterator[Example]:
     """The photos with outlines. A tenth, chosen by name so that it stays the same, is for measuring."""
-    openings, fixtures = _read_outlines(LABELS / "openings.csv"), _read_outlines(LABELS / "fixtures.csv")
+    openings, fixtures = read_outlines(LABELS / "openings.csv"), read_outlines(LABELS / "fixtures.csv")
     for name in sorted(openings.keys() | fixtures.keys()):
-        if (zlib.crc32(name.encode()) % 10 == 0) != held_out:
+        if is_held_out(name) != held_out:
             continue
         pixels = read_pixels(data / name)
         labels = Labels(pixels.shape)
@@ -133,7 +137,7 @@ def _facade_labels(classes: NDArray[np.uint8]) -> Labels:
     return labels
 
 
-def _read_outlines(file: Path) -> dict[str, Outlines]:
+def read_outlines(file: Path) -> dict[str, Outlines]:
     """Each listed photo is labelled in full. One with nothing in it has a row of the kind `none`.
 
     Two corners stand for a box. The kind `unsure` teaches nothing, and `decoy` is a look-alike.
@@ -150,7 +154,7 @@ def _read_outlines(file: Path) -> dict[str, Outlines]:
     return outlines
 
 
-def _fill(corners: Array, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+def fill_outline(corners: Array, shape: tuple[int, ...]) -> NDArray[np.bool_]:
     sixteenths = np.round(16 * (corners * shape[1::-1] - 0.5)).astype(np.int32)
     return cv2.fillPoly(np.zeros(shape, np.uint8), [sixteenths], 1, shift=4) > 0
 
@@ -159,7 +163,7 @@ def _draw_openings(labels: Labels, outlines: Outlines) -> None:
     shape = labels.weight.shape
     unsure, decoys = np.zeros((2, *shape), bool)
     for kind, corners in outlines:
-        inside = _fill(corners, shape)
+        inside = fill_outline(corners, shape)
         if kind == "unsure":
             unsure |= inside
             continue
@@ -183,7 +187,7 @@ def _draw_fixtures(labels: Labels, outlines: Outlines) -> None:
     for part in FIXTURES:
         labels.known[part][:] = True
     for kind, corners in outlines:
-        box, centre = _fill(corners, shape), corners.mean(axis=0)
+        box, centre = fill_outline(corners, shape), corners.mean(axis=0)
         if kind == "beacon":  # a lantern, but so rare that crops are aimed at it apart
             labels.centres[kind].append(centre * shape[::-1])
             kind = "lantern"
@@ -195,7 +199,7 @@ def _draw_fixtures(labels: Labels, outlines: Outlines) -> None:
             labels.known[part] &= ~grow(box, 1)
         if kind == "unsure":
             continue
-        inside = box if kind == "sign" else _fill(centre + np.ptp(corners, axis=0) / 2 * circle, shape)
+        inside = box if kind == "sign" else fill_outline(centre + np.ptp(corners, axis=0) / 2 * circle, shape)
         labels.mark(kind, inside)
         labels.centres[kind].append(centre * shape[::-1])
         if kind in ("vehicle", "sign"):
