@@ -167,7 +167,7 @@ def analyse(picture: Tensor, reading: Reading, parts: Tensor, setting: Setting, 
         else:
             # Far from any building, a window or a lamp is more likely a rock.
             settled = inhabited > 0.3 or built > 0.03 or switches.masks.windows is not None
-            allowed = replace(switches, lights=switches.lights and bool(settled))
+            allowed = replace(switches, lights=switches.lights and bool(settled), traffic=place.driving > 0.2)
             surface = functools.partial(daylight.surface, sharp_ground, unshadow)
             night = outdoor_lights(
                 image, surface, sharp_sky, regions, reading, chances, allowed, landmark.result()

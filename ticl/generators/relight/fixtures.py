@@ -166,7 +166,7 @@ def _redness(image: Array) -> Array:
     return red - np.maximum(green, blue) - (green - blue).clip(0)
 
 
-def _tail_lights(image: Array, chances: Mapping[str, Array], unit: float) -> Array:
+def _tail_lights(image: Array, chances: Mapping[str, Array], unit: float, moving: bool) -> Array:
     redness = ramp(_redness(image) / (image[..., 0] + 0.1), 0.1, 0.35)
     on_vehicle = ramp(blur(chances["vehicle"], 10 * unit), 0.02, 0.1)
     lit = (
@@ -176,7 +176,7 @@ def _tail_lights(image: Array, chances: Mapping[str, Array], unit: float) -> Arr
         * (0.35 + 0.65 * ramp(image[..., 0], 0.2, 0.8))
     )
     # A small vehicle that stands alone and is seen end on has two, even if they are too small to find.
-    for blob in _blobs(chances["vehicle"], 0.6, 0.85):
+    for blob in _blobs(chances["vehicle"], 0.6, 0.85) if moving else ():
         height, width = blob.inside.shape
         end_on = (
             ramp(width / height, 0.7, 0.9)
@@ -214,7 +214,9 @@ def glare(light: Array) -> Array:
     return halo
 
 
-def light_fixtures(image: Array, chances: Mapping[str, Array], sky: Array, switch_on: bool) -> Fixtures:
+def light_fixtures(
+    image: Array, chances: Mapping[str, Array], sky: Array, switch_on: bool, moving: bool = True
+) -> Fixtures:
     """`chances` are the part network's, at the size of `image`. What is off stays off unless `switch_on`."""
     unit, brightness = length_unit(image), luma(image)
     lamps = np.maximum(chances["taillight"], chances["headlight"])
@@ -228,7 +230,7 @@ def light_fixtures(image: Array, chances: Mapping[str, Array], sky: Array, switc
         return Fixtures(kept=shining, light=light, pools=dark, beneath=dark)
 
     pools, beneath = _lanterns(light, chances["lantern"], brightness, sky)
-    light[band] += tinted(_tail_lights(traffic, nearby, unit), _TAIL_COLOUR)
+    light[band] += tinted(_tail_lights(traffic, nearby, unit, moving), _TAIL_COLOUR)
     for blob in _blobs(chances["headlight"] * ramp(chances["vehicle"], 0.2, 0.5), 0.5, 0.85):
         _add_bulb(light, blob, brightness, _HEAD_COLOUR)
     kept = np.maximum(shining, 0.68 * _signs(image, chances["sign"], sky, unit))

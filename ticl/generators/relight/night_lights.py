@@ -51,6 +51,7 @@ class Switches:
     lights: bool = True  # without them, nothing shines that did not shine in the photo
     windows: LitWindows = "some"
     seed: int = 0
+    traffic: bool = True  # whether far vehicles are moving, and so have their lights on
     masks: Masks = field(default_factory=Masks)
     memory: Memory = field(default_factory=Memory)
 
@@ -134,7 +135,7 @@ def near_lights(
     on, lamps = switches.memory.windows(panes.labels, on, choose_lamps(switches.windows, draws))
     return NearLights(
         windows=light_windows(image, panes, on & switches.lights, lamps),
-        fixtures=light_fixtures(image, chances, sky, switches.lights),
+        fixtures=light_fixtures(image, chances, sky, switches.lights, switches.traffic),
         panes=panes,
     )
 
@@ -160,6 +161,8 @@ def outdoor_lights(
     hidden["window"] = blur(regions["town"], 20 * unit) - 0.2  # a far tower is no single pane
     hidden["lantern"] = regions["street"] + regions["water"]  # there it is lane paint or a buoy
     seen = {part: chances[part] * resize(ramp(share, 0.6, 0.25), sky.shape) for part, share in hidden.items()}
+    if switches.windows == "all":  # the cars at a listing's house are parked
+        seen |= dict.fromkeys(("headlight", "taillight"), np.zeros_like(sky))
     near = near_lights(image, sky, {**chances, **seen}, switches, landmark)
     windows, fixtures = near.windows, near.fixtures
     bulbs, sources = fixtures.light, brightest(windows.light + fixtures.light)

@@ -15,17 +15,20 @@ def outside_view(image: Array, panes: Array, sky: Array) -> Array:
     """Each pixel's share of window. `panes` is the part network's chance of one."""
     unit, brightness = length_unit(image), luma(image)
     labels, _ = ndimage.label(blur(np.maximum(panes, sky), 2 * unit) > 0.35)
-    for label, box in enumerate(ndimage.find_objects(labels), 1):
-        inside = labels[box] == label
-        # Lower down, or dimmer than the room, it is a gleam on the floor, a screen or a painting.
-        high = box[0].start < 0.55 * len(image)
-        bright = np.quantile(brightness[box][inside], 0.9) > 1.25 * np.median(brightness)
-        likely = np.quantile(panes[box][inside], 0.9) > (0.6 if bright else 0.9)
-        if not (high and likely and inside.sum() > (30 * unit) ** 2):
-            labels[box][inside] = 0
-    blobs, outside = list(blobs_in(labels)), np.zeros_like(brightness)
+    blobs = [
+        blob
+        for blob in blobs_in(labels)
+        # Lower down, it is a gleam on the floor.
+        if blob.near[0].start + blob.inside.any(axis=1).argmax() < 0.55 * len(image)
+        and blob.inside.sum() > (30 * unit) ** 2
+        and np.quantile(panes[blob.near][blob.inside], 0.9) > 0.6
+    ]
+    outside, usual = np.zeros_like(brightness), np.median(brightness)
     for blob, found in zip(blobs, glaze(blobs, image), strict=True):
-        outside[blob.near] = np.maximum(outside[blob.near], _whole_view(found.glass, panes[blob.near]))
+        # What is no brighter than the room may be a mirror or a painting, unless its panes are plain to see.
+        if np.quantile(brightness[blob.near][blob.inside], 0.9) > 1.25 * usual or found.doubt < 0.55:
+            view = _whole_view(found.glass, panes[blob.near])
+            outside[blob.near] = np.maximum(outside[blob.near], view)
     return outside
 
 
