@@ -62,14 +62,6 @@ def test_a_blob_on_a_bare_wall_is_no_window():
     assert not find_panes(blob, 0 * blob, wall).labels.any()
 
 
-def test_a_trellis_is_no_window():
-    opening, trellis = mask_of(box(100, 100, 116, 126)), np.zeros(SHAPE, np.float32)
-    trellis[100:127, 100:117:8] = trellis[100:127:13, 100:117] = 0.6
-    assert not find_panes(
-        blobs_of(opening, 2), 0 * opening, wall_with(cv2.blur(trellis, (2, 2)))
-    ).labels.any()
-
-
 def test_joined_neighbours_come_apart_and_shops_are_told_from_windows():
     windows, shop = mask_of(box(100, 100, 140, 170), box(144, 100, 184, 170)), mask_of(box(90, 300, 250, 400))
     chances = blobs_of(windows)

@@ -108,18 +108,23 @@ def _doubt(glass: Array) -> Array:
 
 
 def _fitted(glass: Array, brightness: Array) -> tuple[Array, Array]:
-    """The glass, moved to the pixels of a close-up of any size by a guided filter, and its slope."""
+    """The glass, moved to the pixels of a close-up of any size, and how it changes with their brightness."""
+    seen = tuple(min(side, len(glass)) for side in brightness.shape)
+    tone = resize(brightness, seen)
+    glass, slope = _guided(resize(glass, seen), tone, 3)
+    glass, tone, slope = (resize(values, brightness.shape) for values in (glass, tone, slope))
+    reach = 1 + min(brightness.shape) // 40
+    return _guided((glass + slope * (brightness - tone)).clip(0, 1), brightness, 2 * reach + 1)
+
+
+def _guided(glass: Array, tone: Array, side: int) -> tuple[Array, Array]:
+    """A guided filter and its slope. Where the brightness explains the glass, it has the sharper edge."""
 
     def mean(values: Array) -> Array:
-        return cv2.blur(values, (3, 3))
+        return cv2.blur(values, (side, side))
 
-    seen = tuple(min(side, len(glass)) for side in brightness.shape)
-    glass, tone = resize(glass, seen), resize(brightness, seen)
     usual_glass, usual_tone = mean(glass), mean(tone)
     together = mean(glass * tone) - usual_glass * usual_tone
     slope = together / (mean(tone * tone) - usual_tone**2 + 0.03**2)
-    # Where the brightness explains the answer, it also has the sharper edge.
-    explained = (slope * together / (mean(glass * glass) - usual_glass**2 + 0.01)).clip(0, 1)
-    glass += explained * (usual_glass + 1.2 * slope * (tone - usual_tone) - glass)
-    glass, tone, slope = (resize(values, brightness.shape) for values in (glass, tone, slope))
-    return (glass + slope * (brightness - tone)).clip(0, 1), slope
+    explained = ramp(slope * together / (mean(glass * glass) - usual_glass**2 + 0.01), 0.1, 0.7)
+    return (glass + explained * (usual_glass + 1.3 * slope * (tone - usual_tone) - glass)).clip(0, 1), slope

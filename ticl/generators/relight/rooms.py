@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from ticl.generators.relight.close_ups import blobs_in, glaze
-from ticl.generators.relight.filters import Array, blur, grow, length_unit, luma, ramp
+from ticl.generators.relight.close_ups import Glazing, blobs_in, glaze
+from ticl.generators.relight.filters import Array, blur, difference, fill, grow, length_unit, luma, ramp
 
 _LAMP_COLOUR = np.array([0.76, 0.64, 0.49], np.float32)
 _BULB_COLOUR = np.array([0.9, 0.7, 0.42], np.float32)
@@ -27,19 +27,24 @@ def outside_view(image: Array, panes: Array, sky: Array) -> Array:
     for blob, found in zip(blobs, glaze(blobs, image), strict=True):
         # What is no brighter than the room may be a mirror or a painting, unless its panes are plain to see.
         if np.quantile(brightness[blob.near][blob.inside], 0.9) > 1.25 * usual or found.doubt < 0.55:
-            view = _whole_view(found.glass, panes[blob.near])
+            view = _whole_view(found, panes[blob.near], image[blob.near])
             outside[blob.near] = np.maximum(outside[blob.near], view)
     return outside
 
 
-def _whole_view(glass: Array, chance: Array) -> Array:
+def _whole_view(found: Glazing, chance: Array, image: Array) -> Array:
     """A sunlit balcony can pass for part of the room. Between panes, only what is thin is a frame."""
-    hull = np.zeros_like(glass)
+    glass, hull = found.glass, np.zeros_like(found.glass)
     if (points := cv2.findNonZero((glass > 0.7).astype(np.uint8))) is not None:
         cv2.fillConvexPoly(hull, cv2.convexHull(points), 1)
     size = int(0.09 * min(glass.shape)) | 1
     broad = cv2.morphologyEx(1 - glass, cv2.MORPH_OPEN, np.ones((size, size), np.uint8))
-    return (glass + broad * blur(grow(hull, -size // 2), 1 + size / 6) * ramp(chance, 0.25, 0.5)).clip(0, 1)
+    between = blur(grow(hull, -size // 2), 1 + size / 6) * ramp(chance, 0.25, 0.5)
+    # Where the glass ends without an edge, the view goes on to the end of the opening.
+    view, wall = fill(image, glass > 0.9), fill(image, found.alpha < 0.1)
+    alike = ramp(difference(image, view), 0.06, 0.025) * ramp(difference(wall, view), 0.12, 0.22)
+    alike *= ramp(found.alpha, 0, 0.4)
+    return (glass + broad * np.maximum(between, alike)).clip(0, 1)
 
 
 def room_lamps(image: Array, outside: Array) -> tuple[Array, Array]:
