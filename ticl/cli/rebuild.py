@@ -80,7 +80,7 @@ def parts(
     data: Data,
     output: ModelOutput,
     cache: Cache = None,
-    steps: Steps = 8000,
+    steps: Steps = 13_000,
     force: Force = False,
     device: Device = None,
 ) -> None:

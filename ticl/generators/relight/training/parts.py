@@ -17,10 +17,10 @@ from ticl.generators.relight.training.parts_retakes import retakes
 from ticl.ops.precision import half_dtype
 
 BATCH = 16
-STEPS_PER_RETAKE = 6
+STEPS_PER_RETAKE = 5
 # Of the crops, by what they are aimed at.
-SHARES = {"facade": 18, "window": 24, "decoy": 11, "shop": 4, "door": 1, "sign": 3, "empty": 7}
-SHARES |= {"lantern": 10, "beacon": 1, "drawn": 8, "false lamp": 6}
+SHARES = {"facade": 17, "window": 24, "decoy": 9, "shop": 4, "door": 1, "sign": 3, "empty": 7}
+SHARES |= {"lantern": 10, "beacon": 1, "drawn": 13, "false lamp": 6}
 SHARES |= {"vehicle": 4, "headlight": 2, "taillight": 3, "signal": 2}
 LOSS_WEIGHTS = dict.fromkeys(PARTS, 0.4) | {"window": 3.0, "lantern": 1.2, "door": 0.2}
 # Beside Dice, which alone would light any speck. Lamps cover so few pixels that each must cost more.

@@ -28,7 +28,7 @@ def random_crops(
     """`shares` says how often to aim at each kind of label, at a "facade" of CMP's or at an "empty" photo."""
     pools = defaultdict(list)
     for example in examples:
-        for aim in example.centres or ["facade" if example.is_facade else "empty"]:
+        for aim in [*example.centres, "facade"] if example.is_facade else example.centres or ["empty"]:
             pools[aim].append(example)
     aims = [aim for aim in pools for _ in range(shares.get(aim, 0))]
 

@@ -22,6 +22,7 @@ from ticl.generators.relight.training.patches import cached_patches
 from ticl.images.read import read_photo
 
 LABELS = Path(__file__).with_name("part_labels")
+FACADES = "masks/cmp"
 FACADE_PATCHES, PHOTO_PATCHES = 1100, 600
 CMP_OTHER, CMP_WINDOW, CMP_DOOR, CMP_SHOP, CMP_BLIND = 0, 3, 7, 8, 9
 OPENINGS, FIXTURES = PARTS[:3], PARTS[3:]
@@ -77,9 +78,9 @@ class Labels:
 
 def split_facades(data: Path) -> tuple[list[Path], list[Path]]:
     """CMP's photos for training, and every fifth one for measuring."""
-    files = sorted((data / "masks" / "cmp").glob("*.jpg"))
+    files = sorted((data / FACADES).glob("*.jpg"))
     if not files:
-        raise TiclError(f"{data} has no facades in masks/cmp")
+        raise TiclError(f"{data} has no facades in {FACADES}")
     return [file for index, file in enumerate(files) if index % 5 != 4], files[4::5]
 
 
@@ -93,9 +94,13 @@ def read_classes(facade: Path) -> NDArray[np.uint8]:
 
 
 def read_examples(data: Path, dino: Dino, cache_dir: Path) -> Iterator[Example]:
+    fixtures = read_outlines(LABELS / "fixtures.csv")
     for file in split_facades(data)[0]:
+        labels = _facade_labels(read_classes(file))
+        if (name := f"{FACADES}/{file.name}") in fixtures:
+            _draw_fixtures(labels, fixtures[name])
         patches = cached_patches(file, FACADE_PATCHES, dino, cache_dir)
-        yield _facade_labels(read_classes(file)).example(read_pixels(file), patches, is_facade=True)
+        yield labels.example(read_pixels(file), patches, is_facade=True)
     yield from read_outlined(data, dino, cache_dir, held_out=False)
 
 
@@ -104,10 +109,10 @@ def is_held_out(name: str) -> bool:
 
 
 def read_outlined(data: Path, dino: Dino, cache_dir: Path, *, held_out: bool) -> Iterator[Example]:
-    """The photos with outlines. A tenth, chosen by name so that it stays the same, is for measuring."""
+    """The other photos with outlines. A tenth, chosen by name so that it stays the same, is for measuring."""
     openings, fixtures = read_outlines(LABELS / "openings.csv"), read_outlines(LABELS / "fixtures.csv")
     for name in sorted(openings.keys() | fixtures.keys()):
-        if is_held_out(name) != held_out:
+        if name.startswith(FACADES) or is_held_out(name) != held_out:
             continue
         pixels = read_pixels(data / name)
         labels = Labels(pixels.shape)

@@ -1,4 +1,4 @@
-"""Lamps drawn into photos, which show too few. Poles, road signs and meter boxes are drawn as decoys."""
+"""Lamps drawn into photos, which show too few. Poles, road signs, meters and trellises are drawn as decoys."""
 
 import cv2
 import numpy as np
@@ -116,24 +116,39 @@ def _decoy(pen: _Pen) -> None:
 
 
 def _wall_lantern(pen: _Pen) -> None:
-    pen.fill(_trapezium((0.3, -0.4), 0.45, 0.45, pen.random.uniform(0.8, 2.2)), pen.metal)
-    _lantern(pen, (0, 0), pen.random.uniform(0.25, 1))
+    """Often tall and narrow, with clear glass that looks darker than the wall."""
+    random = pen.random
+    pen.axes[0] *= random.uniform(0.55, 1)
+    pen.glass = pen.glass * random.uniform(0.6, 1)
+    if random.random() < 0.35:
+        pen.metal = np.full(3, random.uniform(130, 225))
+    pen.fill(_trapezium((0.4, 0.2), 0.6, 0.6, random.uniform(0.8, 1.8)), 0.6 * pen.behind)
+    pen.fill(_trapezium((0, 1.3), 0.7, random.uniform(0.1, 0.6), random.uniform(0.1, 0.4)), pen.metal)
+    _lantern(pen, (0, 0), random.uniform(0.25, 1))
 
 
-def _wall_decoy(pen: _Pen) -> None:
-    """A trellis, or a meter box. Both are as square as a window."""
-    width, height = pen.random.uniform(0.7, 1.8), pen.random.uniform(1.5, 3)
-    if pen.random.random() < 0.4:
-        for share in np.linspace(-0.8, 0.8, pen.random.integers(3, 6)):
-            pen.line([(share * width, -height), (share * width, height)], 0.1)
-            pen.line([(-width, share * height), (width, share * height)], 0.1)
-        return
-    paint = (pen.behind * pen.random.uniform(0.6, 1.2)).clip(0, 255)
-    pen.line([(0, 0), (0, 2.5 * height)], 0.15)
-    pen.fill(_trapezium((0.2, 0.2), width, width, height), 0.45 * paint)
-    pen.fill(_trapezium((0, 0), width, width, height), paint)
-    for y in np.linspace(-0.5, 0.5, pen.random.integers(4)):
-        pen.fill(_oval((0, y * height), 0.35, 0.35), pen.metal)
+def _trellis(pen: _Pen) -> None:
+    random, size = pen.random, pen.random.uniform((0.8, 1.5), (2, 3))
+    bars, diagonal = random.uniform(0.05, 0.14), random.random() < 0.3
+    for share in np.linspace(-1, 1, random.integers(3, 7)):
+        pen.line(size * [(share, -random.uniform(0.8, 1)), (-share if diagonal else share, 1)], bars)
+        pen.line(size * [(-1, 0.9 * share), (random.uniform(0.5, 1), 0.9 * share)], bars)
+    for centre in random.uniform(-0.6, 0.6, (random.integers(6), 2)):
+        pen.line(_oval(size * centre, 0.3, 0.3), bars)
+
+
+def _meters(pen: _Pen) -> None:
+    """Boxes and pipes painted much like their wall."""
+    random, width = pen.random, pen.random.uniform(0.35, 1.4)
+    pen.line([(0, 0), (0, random.uniform(3, 7))], 0.12)
+    for _ in range(random.integers(1, 4)):
+        paint = (pen.behind * random.uniform(0.7, 1.3) + random.uniform(0, 30)).clip(0, 255)
+        box = _trapezium(random.normal(0, (0.4, 1)), width, width, random.uniform(0.8, 3))
+        pen.fill(box + random.normal(0, 0.2, 2), 0.5 * pen.behind)
+        pen.fill(box, paint)
+    for centre in random.normal(0, (0.3, 1.2), (random.integers(4), 2)):
+        pen.fill(_oval(centre, 0.5, 0.55), pen.metal)
+        pen.fill(_oval(centre - 0.1, 0.35, 0.4), 0.6 * pen.glass)
 
 
 def _plainest(pixels: NDArray[np.uint8], places: Array, size: float) -> Array:
@@ -150,12 +165,12 @@ def draw_lamps(pixels: NDArray[np.uint8], labels: Labels, random: np.random.Gene
     height, width = pixels.shape[:2]
     canvas = np.zeros((_FINE * height, _FINE * width, 4), np.uint8)
     lamps: list[Array] = []
-    openings = labels.centres.get("window", []) + labels.centres.get("door", [])
-    for _ in range(random.integers(3, 7)):
+    openings = np.argwhere(labels.present["window"] | labels.present["door"])[:, ::-1]
+    for _ in range(random.integers(4, 9)):
         size = 3 * 4.5 ** random.random()
-        if openings and random.random() < 0.5:
-            draw, length = _wall_lantern if random.random() < 0.45 else _wall_decoy, 0.0
-            places = openings[random.integers(len(openings))] + random.normal(0, (40, 12), (8, 2))
+        if len(openings) and random.random() < 0.65:
+            draw, length = [_wall_lantern, _trellis, _meters][random.integers(3)], 0.0
+            places = openings[random.integers(len(openings))] + random.normal(0, (50, 15), (10, 2))
         else:
             draw = [_cobra_heads, _lanterns, _lighthouse, _decoy][
                 random.choice(4, p=[0.45, 0.22, 0.05, 0.28])

@@ -37,8 +37,9 @@ def retakes(examples: Sequence[Example], count: int, dino: Dino) -> list[Example
 @torch.no_grad()
 def _retake(example: Example, dino: Dino, random: np.random.Generator) -> Example:
     size = np.array(example.pixels.shape[1::-1])
-    # Facades are seen from afar, to learn small windows apart. The other photos lack near views.
-    zoom = random.uniform(0.3, 0.7) if example.is_facade else random.uniform(0.8, 1.7)
+    # Most facades are seen from afar, to learn small windows apart. The other photos lack near views.
+    far = example.is_facade and random.random() < 0.65
+    zoom = random.uniform(0.3, 0.7) if far else random.uniform(0.8, 1.7)
     scale = size[0] / example.patches.shape[2] / PIXELS_PER_PATCH / zoom
     margin = np.minimum(0.45 * scale * np.array(SIZE), size / 2)
     view = slanted_view(example, random.uniform(margin, size - margin), scale, SIZE, random)
@@ -54,7 +55,7 @@ def _retake(example: Example, dino: Dino, random: np.random.Generator) -> Exampl
         for centre in cv2.perspectiveTransform(np.array([centres], float), np.linalg.inv(view))[0]:
             if (centre > 0).all() and (centre < SIZE).all():
                 labels.centres[kind].append(centre)
-    if not example.is_facade and random.random() < 0.6:
+    if not far and random.random() < 0.7:
         pixels = draw_lamps(pixels, labels, random)
     image = torch.from_numpy(pixels).permute(2, 0, 1)[None] / 255
     image = F.interpolate(image, (ROWS * PATCH, COLUMNS * PATCH), mode="bilinear", antialias=True)
