@@ -1,5 +1,6 @@
 """From the part network's soft blobs to whole windows, each with its own label, outline and glass."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ticl.generators.relight.close_ups import Glazing, blobs_in, glaze
+from ticl.generators.relight.close_ups import Blob, Glazing, blobs_in, glaze
 from ticl.generators.relight.filters import Array, grow, length_unit, luma, ramp, resize
 
 _DOUBTFUL, _SURE = 0.72, 0.85  # the chance of a window's best part
@@ -42,11 +43,11 @@ def find_panes(window: Array, shop: Array, image: Array) -> Panes:
     blobs, labels = list(blobs_in(pieces)), np.zeros_like(pieces)
     alpha, glass, slope = np.zeros((3, *chance.shape), np.float32)
     is_shop, certainty = [False], [0.0]
-    for blob, found in zip(blobs, glaze(blobs, image), strict=True):
+    glazings = glaze(blobs, image)
+    for blob, found, belief in zip(blobs, glazings, _beliefs(blobs, glazings, image), strict=True):
         near, inside = blob.near, blob.inside
         reach = grow(inside, round(1 + 0.12 * min(inside.shape))) & (inside | (pieces[near] == 0))
         own = reach & (found.alpha > 0) & (labels[near] == 0)
-        belief = found.belief * (1 - ramp(found.doubt, 0.5, 0.75) * _shows_the_wall(image[near], found))
         if belief > _LEAST_BELIEF and own.any():
             labels[near][own] = len(is_shop)
             for whole, part in ((alpha, found.alpha), (glass, found.glass), (slope, found.slope)):
@@ -57,6 +58,17 @@ def find_panes(window: Array, shop: Array, image: Array) -> Panes:
             smeared = found.doubt * ramp(inside.sum() / unit**2, 1000, 3000)
             certainty.append(float(likely * (1 - 0.45 * smeared) * ramp(belief, 0.1, 0.55)))
     return Panes(labels, alpha, glass, slope, np.array(is_shop), np.array(certainty, np.float32))
+
+
+def _beliefs(blobs: Sequence[Blob], glazings: Sequence[Glazing], image: Array) -> Array:
+    """How likely each blob is a window, now that it has been looked at closely."""
+    belief, doubt = np.array([(found.belief, found.doubt) for found in glazings]).reshape(-1, 2).T
+    walled = [_shows_the_wall(image[blob.near], found) for blob, found in zip(blobs, glazings, strict=True)]
+    # On a house whose few windows are plain to see, what cannot be made out is more likely a vent.
+    sizes = np.array([blob.inside.sum() for blob in blobs])
+    plain = ramp(doubt @ sizes / (sizes.sum() + 1), 0.5, 0.35) * ramp(len(blobs), 20, 12)
+    vent = plain * ramp(doubt, 0.7, 0.92) * ramp(belief, 0.98, 0.75)
+    return belief * (1 - np.maximum(ramp(doubt, 0.5, 0.75) * walled, vent))
 
 
 def _shows_the_wall(pixels: Array, found: Glazing) -> float:
