@@ -115,7 +115,7 @@ def score_edits(
         groups[kind] = [index for index, other in enumerate(kinds) if other == kind]
     scores = []
     for kind, chosen in groups.items():
-        before = None
+        before: Tensor | None = None
         for name, images in edits.items():
             verdict = judge(day[chosen], embedded[name][chosen], night[chosen])
             ratios = _distances(embedded[name], night)[chosen] / _distances(day, night)[chosen].mean()

@@ -188,7 +188,7 @@ class Drawing:
             seen[drawn] = folds[drawn][:, None] * self._colour(0.15, 0.7, 0.08)
         if self._chance(0.08):  # an upright blind, in the blue of the sky
             slats = 1 - random.uniform(0.1, 0.4) * self._stripes(_X, random.uniform(8, 24), 0.3)
-            seen = slats[..., None] * self._colour(0.3, 0.7, 0.06) * np.float32([0.75, 0.95, 1.25])
+            seen = slats[..., None] * self._colour(0.3, 0.7, 0.06) * np.array([0.75, 0.95, 1.25], np.float32)
         elif self._chance(0.3):
             slats = self._stripes(_Y, random.uniform(10, 32), 0.4) * random.uniform(-0.15, 0.45)
             lowered = random.uniform(0.15, 1.4) > _Y

@@ -1,4 +1,4 @@
-"""Lamps drawn into photos, which show too few. Poles, road signs, meters and trellises are drawn as decoys."""
+"""Lamps drawn into photos, which show too few. Poles, signs and other look-alikes are drawn as decoys."""
 
 import cv2
 import numpy as np
