@@ -65,3 +65,11 @@ def test_a_billboard_keeps_its_brightness_without_the_sky_around_it():
     kept = light_fixtures(image, chances | {"sign": blur(chances["sign"], 2)}, sky, True).kept
     assert kept[210:260, 410:540].min() > 0.6
     assert kept[272:].max() < 0.05
+
+
+@pytest.mark.parametrize(("stripes", "shines"), [(1, True), (6, False)])
+def test_red_paint_is_no_brake_light(stripes, shines):
+    image, chances, sky = view(vehicle=np.s_[450:570, 300:560])
+    for top in range(455, 455 + 19 * stripes, 19):
+        image[top : top + 12, 305 : 305 + 42 * stripes] = (0.9, 0.1, 0.1)
+    assert (light_fixtures(image, chances, sky, True).light.max() > 0.2) == shines

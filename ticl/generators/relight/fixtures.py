@@ -133,7 +133,16 @@ def _near(chance: Array, unit: float) -> Array:
     return ramp(cv2.dilate(chance, np.ones((int(5 * unit) | 1,) * 2, np.uint8)), 0.05, 0.35)
 
 
-def _shining(image: Array, chances: Mapping[str, Array], unit: float) -> Array:
+def _unpainted(image: Array, chances: Mapping[str, Array], unit: float) -> Array:
+    """0 on a red vehicle, whose paint would all pass for a tail light, except where that is certain."""
+    vehicles = chances["vehicle"]
+    red = ramp(_redness(image) / (image[..., 0] + 0.1), 0.1, 0.25) * vehicles
+    share = blur(red, 50 * unit) / (blur(vehicles, 50 * unit) + 1e-3) * (vehicles > 0.5)
+    share = cv2.dilate(share, np.ones((int(120 * unit) | 1,) * 2, np.uint8))
+    return np.maximum(ramp(share, 0.32, 0.2), ramp(chances["taillight"], 0.75, 0.95))
+
+
+def _shining(image: Array, chances: Mapping[str, Array], unpainted: Array, unit: float) -> Array:
     """Lights that are on in the photo: on a vehicle or a signal, small, and vivid or burnt out."""
     peak, least = brightest(image), -brightest(-image)
     square = np.ones((int(25 * unit) | 1,) * 2, np.uint8)
@@ -154,8 +163,8 @@ def _shining(image: Array, chances: Mapping[str, Array], unit: float) -> Array:
         [
             _near(chances["signal"], unit) * signal_colour * vivid,
             ramp(np.maximum(chances["headlight"], chances["taillight"]), 0.5, 0.95) * burnt_out,
-            on_vehicle * red * vivid,
-            ramp(chances["taillight"], 0.3, 0.8) * orange * vivid,
+            on_vehicle * red * vivid * unpainted,
+            ramp(chances["taillight"], 0.3, 0.8) * orange * vivid * unpainted,
         ]
     )
 
@@ -166,13 +175,16 @@ def _redness(image: Array) -> Array:
     return red - np.maximum(green, blue) - (green - blue).clip(0)
 
 
-def _tail_lights(image: Array, chances: Mapping[str, Array], unit: float, moving: bool) -> Array:
+def _tail_lights(
+    image: Array, chances: Mapping[str, Array], unpainted: Array, unit: float, moving: bool
+) -> Array:
     redness = ramp(_redness(image) / (image[..., 0] + 0.1), 0.1, 0.35)
     on_vehicle = ramp(blur(chances["vehicle"], 10 * unit), 0.02, 0.1)
     lit = (
         redness
         * _near(chances["taillight"], unit)
         * on_vehicle
+        * unpainted
         * (0.35 + 0.65 * ramp(image[..., 0], 0.2, 0.8))
     )
     # A small vehicle that stands alone and is seen end on has two, even if they are too small to find.
@@ -223,14 +235,15 @@ def light_fixtures(
     band = rows_around((chances["vehicle"] > 0.3) | (lamps > 0.08) | (chances["signal"] > 0.1), 16 * unit)
     traffic, nearby = image[band], {part: chance[band] for part, chance in chances.items()}
     shining, light = np.zeros_like(sky), np.zeros_like(image)
-    shining[band] = _shining(traffic, nearby, unit) * (1 - sky[band])
+    unpainted = _unpainted(traffic, nearby, unit)
+    shining[band] = _shining(traffic, nearby, unpainted, unit) * (1 - sky[band])
     light[band] = weighted(traffic * traffic, 0.8 * shining[band])
     if not switch_on:
         dark = np.zeros((*halved(sky).shape, 3), np.float32)
         return Fixtures(kept=shining, light=light, pools=dark, beneath=dark)
 
     pools, beneath = _lanterns(light, chances["lantern"], brightness, sky)
-    light[band] += tinted(_tail_lights(traffic, nearby, unit, moving), _TAIL_COLOUR)
+    light[band] += tinted(_tail_lights(traffic, nearby, unpainted, unit, moving), _TAIL_COLOUR)
     for blob in _blobs(chances["headlight"] * ramp(chances["vehicle"], 0.2, 0.5), 0.5, 0.85):
         _add_bulb(light, blob, brightness, _HEAD_COLOUR)
     kept = np.maximum(shining, 0.68 * _signs(image, chances["sign"], sky, unit))

@@ -93,7 +93,11 @@ def _ground_light(look: Look, fields: Fields, town: TownLight, sky: Tensor) -> t
     gain = _in_sum(gain, nearby)
     lamp_share = torch.maximum(lamplit, (nearby[:, 1:2] / gain[:, 1:2]).square().clamp(max=1))
     # A photographer would keep people visible.
-    gain = gain * (1 + (0.6 * fields.people - 0.5 * fields.treetops) * look.added_lamps) * lens
+    gain = (
+        gain
+        * (1 + (0.6 * fields.people * (1 - 0.8 * lamplit) - 0.5 * fields.treetops) * look.added_lamps)
+        * lens
+    )
 
     # Under the moon, the colour of sand or of a meadow that fills the picture fades most.
     vivid = (balance.amax(dim=1, keepdim=True) - 1.15).clamp(min=0) * look.stars

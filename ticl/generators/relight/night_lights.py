@@ -155,10 +155,11 @@ def outdoor_lights(
     anything = far.mean() > 1e-3 or any(chances[part].max() > 0.3 for part in PARTS)
     if not anything and switches.masks.windows is None:
         return NightLights.none(sky.shape)
-    # People stand in front of shops, and a boat has no tail lights.
+    # People stand in front of shops and windows, and a boat has no tail lights.
     hidden = {"shop": regions["person"], "vehicle": blur(regions["water"], 3)}
     unit = length_unit(regions["town"])
-    hidden["window"] = blur(regions["town"], 20 * unit) - 0.2  # a far tower is no single pane
+    towers = blur(regions["town"], 20 * unit) - 0.2  # a far one is no single pane
+    hidden["window"] = np.maximum(towers, 1.5 * regions["person"])
     hidden["lantern"] = regions["street"] + regions["water"]  # there it is lane paint or a buoy
     seen = {part: chances[part] * resize(ramp(share, 0.6, 0.25), sky.shape) for part, share in hidden.items()}
     if switches.windows == "all":  # the cars at a listing's house are parked
