@@ -68,6 +68,9 @@ def _skylight(look: Look, fields: Fields, even: Tensor, sky: Tensor) -> Tensor:
     """The gain from the sun, the sky or the moon. `even` takes the source's own light out."""
     ambient = 1 - 0.5 * fields.urban * look.stars * look.added_lamps  # beside lamps the moon hardly counts
     ambient = ambient * (1 - 0.8 * fields.indoors * look.lamps * (1 - fields.outside))
+    # A listing fills in its garden with light, but open country that bright would look like day.
+    excess = (1 - 0.58 / look.ambient[:, 1:2]).clamp(min=0)
+    ambient = ambient * (1 - excess * (1 - fields.urban) * (2 * look.added_lamps).clamp(max=1))
     # Ripples blur the reflection, so water is never as vivid as the sky above it.
     reflected = sky.lerp(sky.mean(dim=(2, 3), keepdim=True), 0.3 + 0.25 * look.stars)
     reflected = reflected * (fields.water_gain * (1 + (0.5 - 0.25 * fields.urban) * look.stars))
