@@ -1,4 +1,4 @@
-"""Half precision for frozen networks that are differentiated."""
+"""Half precision, for small networks and for frozen ones that are differentiated."""
 
 from collections.abc import Callable
 from typing import Any

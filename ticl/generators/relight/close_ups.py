@@ -28,7 +28,7 @@ class Glazing:
     glass: Array
     slope: Array
     belief: float  # that it is a window at all
-    doubt: float
+    doubt: float  # the share of the blob in which glass and frames could not be told apart
 
 
 def blobs_in(labels: NDArray) -> Iterator[Blob]:

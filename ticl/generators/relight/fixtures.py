@@ -138,8 +138,8 @@ def _unpainted(image: Array, chances: Mapping[str, Array], unit: float) -> Array
     vehicles = chances["vehicle"]
     red = ramp(_redness(image) / (image[..., 0] + 0.1), 0.1, 0.25) * vehicles
     share = blur(red, 50 * unit) / (blur(vehicles, 50 * unit) + 1e-3) * (vehicles > 0.5)
-    share = cv2.dilate(share, np.ones((int(120 * unit) | 1,) * 2, np.uint8))
-    return np.maximum(ramp(share, 0.32, 0.2), ramp(chances["taillight"], 0.75, 0.95))
+    nearby = cv2.dilate(share, np.ones((int(120 * unit) | 1,) * 2, np.uint8))
+    return np.maximum(ramp(nearby, 0.32, 0.2), ramp(chances["taillight"], 0.75, 0.95))
 
 
 def _shining(image: Array, chances: Mapping[str, Array], unpainted: Array, unit: float) -> Array:

@@ -17,6 +17,7 @@ from ticl.generators.relight.tones import LAMPLIT_SATURATION, TYPICAL_GROUND, br
 
 # From afar, white offices and floodlights outshine the warm lamps.
 _NEAR_LAMPS, _FAR_LAMPS = (1.05, 0.97, 0.92), (0.88, 0.99, 1.07)
+_BRIGHTEST_DUSK = (0.4, 0.44, 0.58)
 _STREET_SKY = (1.45, 1.2, 1.1)
 _TOWN_CLOUD = (1.9, 1.65, 1.7)  # clouds catch the lamps from below
 
@@ -69,7 +70,7 @@ def _skylight(look: Look, fields: Fields, even: Tensor, sky: Tensor) -> Tensor:
     ambient = 1 - 0.5 * fields.urban * look.stars * look.added_lamps  # beside lamps the moon hardly counts
     ambient = ambient * (1 - 0.8 * fields.indoors * look.lamps * (1 - fields.outside))
     # A listing fills in its garden with light, but open country that bright would look like day.
-    excess = (1 - 0.58 / look.ambient[:, 1:2]).clamp(min=0)
+    excess = (1 - _scaled(torch.ones_like(look.stars), _BRIGHTEST_DUSK) / look.ambient).clamp(min=0)
     ambient = ambient * (1 - excess * (1 - fields.urban) * (2 * look.added_lamps).clamp(max=1))
     # Ripples blur the reflection, so water is never as vivid as the sky above it.
     reflected = sky.lerp(sky.mean(dim=(2, 3), keepdim=True), 0.3 + 0.25 * look.stars)

@@ -14,7 +14,7 @@ from ticl.generators.relight.parts import PARTS, PartNetwork
 from ticl.generators.relight.training.parts_crops import random_crops
 from ticl.generators.relight.training.parts_examples import Example, read_examples
 from ticl.generators.relight.training.parts_retakes import retakes
-from ticl.ops.precision import half_dtype
+from ticl.ops.precision import quick_precision
 
 BATCH = 16
 STEPS_PER_RETAKE = 5
@@ -62,7 +62,7 @@ def train(
     for _ in range(steps):
         columns = zip(*itertools.islice(crops, BATCH), strict=True)
         pixels, patches, labels = (torch.stack(column).permute(0, 3, 1, 2).to(device) for column in columns)
-        with torch.autocast("cpu", enabled=half_dtype(device) == torch.bfloat16):
+        with quick_precision(device):
             logits = network(pixels, patches)
         network.zero_grad(set_to_none=False)
         (weights @ _losses(logits, *labels.contiguous().chunk(2, dim=1))).backward()
