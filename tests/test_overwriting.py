@@ -45,7 +45,9 @@ WRITERS = {
     "models convert": ["generator.safetensors out/converted.safetensors"],
 }
 # These train for a long time, so only their refusal is run.
-TRAINERS = [f"rebuild {name}" for name in ("head", "parts", "regions", "relighter", "guide", "setting")]
+TRAINERS = [
+    f"rebuild {name}" for name in ("head", "parts", "glazing", "regions", "relighter", "guide", "setting")
+]
 # It saves from its page, with the same checks: see tests/app/test_shoot.py.
 INTERACTIVE = ["app"]
 # These print, or write only to ticl's cache or a temporary folder. `study serve` only adds votes.

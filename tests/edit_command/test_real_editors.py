@@ -53,6 +53,7 @@ def test_a_saved_latent_gives_the_same_edit(cli, photo):
 def test_a_head_retrained_to_the_same_path_is_the_one_used(photo):
     photo("a.png")
     head, path, hours = load_head(), Path("head.safetensors"), []
+    head.scale *= 10  # on a random backbone it is so unsure that every light is about as likely
     for _ in range(2):
         save_estimator(head, path, force=True)
         (outcome,) = ticl.edit_files("a.png", "22:00", head=path, steps=0, force=True)
