@@ -16,6 +16,7 @@ from ticl.generators.relight.filters import (
     ramp,
     resize,
     snap,
+    square,
     tinted,
     weighted,
 )
@@ -52,8 +53,8 @@ class Daylight:
         base = cv2.medianBlur((255 * ground).astype(np.uint8), 5)
         level = np.log((base / np.float32(255) - VEIL_REMOVED * self.veil).clip(0) + 0.025)
         level -= _FLATTEN * self.relief[..., None]
-        square = np.ones((int(26 * length_unit(ground)) | 1,) * 2, np.uint8)
-        paint, lift = cv2.morphologyEx(luma(level), cv2.MORPH_TOPHAT, square), np.zeros_like(level)
+        kernel = square(26 * length_unit(ground))
+        paint, lift = cv2.morphologyEx(luma(level), cv2.MORPH_TOPHAT, kernel), np.zeros_like(level)
         for name, fade, narrow in (("street", 0.9, paint), ("facade", 0.4, 0)):
             share = ramp(regions[name], 0.3, 0.7)
             if (sure := share[::2, ::2] > 0.5).any():

@@ -21,12 +21,9 @@ from ticl.generators.relight.filters import (
     ramp,
     resize,
     rows_around,
+    square,
 )
 from ticl.generators.relight.matte import Matte, contrast, veiled
-
-
-def _square(side: float) -> Array:
-    return np.ones((int(side) | 1,) * 2, np.uint8)
 
 
 def _haze(image: Array, sky: Array, unlike: Array, away: Array, wild: Array, unit: float) -> Array:
@@ -57,21 +54,21 @@ def _foliage(image: Array, sky: Array, plate: Array, leaves: Array, reach: Array
     sparse *= ramp(reach, 0.7, 0.2) * ramp(blur(sky, 150 * unit), 0, 0.01)  # or lamps would light no tree
     # Sunlit leaves with no sky between them keep the ground's light.
     shaded = ramp(blur(luma(image) / (luma(plate) + 0.05) - through, 4 * unit), 0.25, 0.12)
-    porous = np.maximum(shaded, blur(ramp(cv2.dilate(np.maximum(through, sky), _square(3)), 0.35, 0.65), 1))
+    porous = np.maximum(shaded, blur(ramp(cv2.dilate(np.maximum(through, sky), square(3)), 0.35, 0.65), 1))
     return leaves * porous * np.maximum(sparse, ramp(blur(gaps + sky, 10 * unit), 0.05, 0.3))
 
 
 def _tangles(sky: Array, unlike: Array, unit: float) -> Array:
     """Cables, cranes and aerials, and the scraps of sky that they cut off."""
-    thin, wider = (cv2.morphologyEx(sky, cv2.MORPH_CLOSE, _square(side * unit)) for side in (14, 34))
+    thin, wider = (cv2.morphologyEx(sky, cv2.MORPH_CLOSE, square(side * unit)) for side in (14, 34))
     around = blur(sky, 12 * unit)
     scraps = (
         wider
         * ramp(unlike, 0.35, 0.18)
         * ramp(around, 0.15, 0.3)
-        * ramp(cv2.dilate(unlike, _square(5)), 0.2, 0.3)
+        * ramp(cv2.dilate(unlike, square(5)), 0.2, 0.3)
     )
-    return np.maximum(cv2.erode(thin, _square(3)) * ramp(around, 0.35, 0.55), scraps)
+    return np.maximum(cv2.erode(thin, square(3)) * ramp(around, 0.35, 0.55), scraps)
 
 
 def _glare(image: Array, sky: Array, unit: float) -> Array:
@@ -81,7 +78,7 @@ def _glare(image: Array, sky: Array, unit: float) -> Array:
     if not golden.any():
         return golden
     sun = ramp(blur(sky * ramp(luma(image), 0.9, 0.97), 130 * unit), 0, 0.006)
-    return sun * golden * ramp(blur(cv2.erode(red, _square(5)), 3 * unit), 0.1, 0.65)
+    return sun * golden * ramp(blur(cv2.erode(red, square(5)), 3 * unit), 0.1, 0.65)
 
 
 def fading(
@@ -102,7 +99,7 @@ def fading(
     wild = ramp(solid, 0.7, 0.3) * (1 - reach)
     haze = _haze(image, sky, unlike, away, wild, unit)
     # The probe often takes a far line of dark trees for land.
-    treeline = wild * ramp(away, 30, 15) * ramp(blur(cv2.erode(luma(image), _square(5)), 1), 0.16, 0.08)
+    treeline = wild * ramp(away, 30, 15) * ramp(blur(cv2.erode(luma(image), square(5)), 1), 0.16, 0.08)
     leaves = np.maximum(ramp(plants, 0.3, 0.7), treeline)
     foliage = _foliage(image, sky, plate, leaves, reach, unit) * ramp(below, 0.07, 0)
     daylit = ramp(brightest(plate), 0.2, 0.38)  # at night everything is the colour of the sky

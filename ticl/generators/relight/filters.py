@@ -73,9 +73,14 @@ def rows_around(mask: NDArray, margin: float) -> slice:
     return slice(max(0, int(rows[0] - margin)), int(rows[-1] + 1 + margin)) if rows.size else slice(0, 1)
 
 
+def square(side: float) -> NDArray[np.uint8]:
+    """A kernel for morphology, with an odd side."""
+    return np.ones((int(side) | 1,) * 2, np.uint8)
+
+
 def grow(mask: NDArray, radius: int) -> NDArray[np.bool_]:
     """Dilate, or erode if `radius` is negative."""
-    kernel = np.ones((2 * abs(radius) + 1,) * 2, np.uint8)
+    kernel = square(2 * abs(radius))
     return (cv2.dilate if radius > 0 else cv2.erode)(mask.astype(np.uint8), kernel) > 0
 
 

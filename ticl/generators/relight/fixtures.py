@@ -18,6 +18,7 @@ from ticl.generators.relight.filters import (
     ramp,
     rows_around,
     snap,
+    square,
     tinted,
     weighted,
 )
@@ -107,8 +108,8 @@ def _add_post(light: Array, blob: _Blob, brightness: Array, sky: Array, height: 
     place, unit = (blob.row + 0.3 * height, blob.column, height, 0.6 * height), length_unit(light)
     near, row, column = _around(light, *place)
     tones, air = (_around(values, *place)[0] for values in (brightness, sky))
-    square = np.ones((int(7 * unit) | 1,) * 2, np.uint8)
-    thin = ramp(cv2.morphologyEx(tones, cv2.MORPH_BLACKHAT, square), 0.02, 0.2)
+    kernel = square(7 * unit)
+    thin = ramp(cv2.morphologyEx(tones, cv2.MORPH_BLACKHAT, kernel), 0.02, 0.2)
     lit = ramp(_falloff(near.shape, row, column, 0.8 * height, 0.4 * height), 0.35, 1.2)
     near += tinted(0.2 * blob.strength * thin * lit * ramp(blur(air, 8 * unit), 0.6, 0.85), _POOL_COLOUR)
 
@@ -130,7 +131,7 @@ def _lanterns(light: Array, chance: Array, brightness: Array, sky: Array) -> tup
 
 
 def _near(chance: Array, unit: float) -> Array:
-    return ramp(cv2.dilate(chance, np.ones((int(5 * unit) | 1,) * 2, np.uint8)), 0.05, 0.35)
+    return ramp(cv2.dilate(chance, square(5 * unit)), 0.05, 0.35)
 
 
 def _unpainted(image: Array, chances: Mapping[str, Array], unit: float) -> Array:
@@ -138,17 +139,17 @@ def _unpainted(image: Array, chances: Mapping[str, Array], unit: float) -> Array
     vehicles = chances["vehicle"]
     red = ramp(_redness(image) / (image[..., 0] + 0.1), 0.1, 0.25) * vehicles
     share = blur(red, 50 * unit) / (blur(vehicles, 50 * unit) + 1e-3) * (vehicles > 0.5)
-    nearby = cv2.dilate(share, np.ones((int(120 * unit) | 1,) * 2, np.uint8))
+    nearby = cv2.dilate(share, square(120 * unit))
     return np.maximum(ramp(nearby, 0.32, 0.2), ramp(chances["taillight"], 0.75, 0.95))
 
 
 def _shining(image: Array, chances: Mapping[str, Array], unpainted: Array, unit: float) -> Array:
     """Lights that are on in the photo: on a vehicle or a signal, small, and vivid or burnt out."""
     peak, least = brightest(image), -brightest(-image)
-    square = np.ones((int(25 * unit) | 1,) * 2, np.uint8)
+    kernel = square(25 * unit)
 
     def stands_out(values: Array) -> Array:
-        return ramp(cv2.morphologyEx(values, cv2.MORPH_TOPHAT, square), 0.15, 0.35)
+        return ramp(cv2.morphologyEx(values, cv2.MORPH_TOPHAT, kernel), 0.15, 0.35)
 
     vivid = stands_out((peak - least) * ramp(peak, 0.45, 0.8))
     burnt_out = ramp(luma(image), 0.8, 0.95) * stands_out(peak)

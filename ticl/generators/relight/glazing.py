@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from ticl.generators.relight.layers import conv_layer
 from ticl.generators.relight.tones import brightness_of
 from ticl.ops.precision import quick_precision
 
@@ -28,26 +29,20 @@ def close_up(blob: tuple[slice, ...], shape: tuple[int, ...]) -> tuple[slice, sl
     return widened(blob[0], shape[0]), widened(blob[1], shape[1])
 
 
-def _layer(inputs: int, outputs: int, halving: bool = False, dilation: int = 1) -> nn.Module:
-    shape = (2, 2, 0) if halving else (3, 1, dilation)
-    convolution = nn.Conv2d(inputs, outputs, *shape, dilation, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
-
-
 class GlazingNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.down = nn.ModuleList(
             [
-                _layer(5, 16),
-                nn.Sequential(_layer(16, 32, halving=True), _layer(32, 32)),
-                nn.Sequential(_layer(32, 48, halving=True), _layer(48, 48)),
-                nn.Sequential(_layer(48, 64, halving=True), _layer(64, 64), _layer(64, 64, dilation=2)),
+                conv_layer(5, 16),
+                nn.Sequential(conv_layer(16, 32, 2, 2), conv_layer(32, 32)),
+                nn.Sequential(conv_layer(32, 48, 2, 2), conv_layer(48, 48)),
+                nn.Sequential(conv_layer(48, 64, 2, 2), conv_layer(64, 64), conv_layer(64, 64, dilation=2)),
             ]
         )
         self.whole = nn.Sequential(nn.Conv2d(64, 64, 1), nn.ReLU(), nn.Conv2d(64, 64, 1))
         self.narrow = nn.ModuleList([nn.Conv2d(64, 48, 1), nn.Conv2d(48, 32, 1), nn.Conv2d(32, 16, 1)])
-        self.up = nn.ModuleList([_layer(48, 48), _layer(32, 32), _layer(16, 16)])
+        self.up = nn.ModuleList([conv_layer(48, 48), conv_layer(32, 32), conv_layer(16, 16)])
         self.last = nn.Conv2d(16, 2, 1)
         self.belief = nn.Sequential(
             nn.AdaptiveAvgPool2d(3), nn.Conv2d(64, 32, 3), nn.ReLU(), nn.Conv2d(32, 1, 1)

@@ -25,13 +25,14 @@ def corrected_matte(matte: Matte, image: Array, mask: Array) -> Matte:
     """The mask wins where it differs. Elsewhere the matte stays, as it is sharper at full size."""
     wanted = resize(mask, image.shape)
     changed = blur(grow(np.abs(wanted - matte.share(image)) > 0.25, 1), 0.7)
+    corrected = halved(changed)
     return replace(
         matte,
         slope=matte.slope * (1 - changed[..., None]),
         offset=matte.offset + (wanted - matte.offset) * changed,
-        crowns=matte.crowns * (1 - halved(changed)),
-        wires=matte.wires * (1 - halved(changed)),
-        corrected=halved(changed),
+        crowns=matte.crowns * (1 - corrected),
+        wires=matte.wires * (1 - corrected),
+        corrected=corrected,
     )
 
 
@@ -45,9 +46,8 @@ def corrected_panes(panes: Panes, mask: Array, image: Array) -> tuple[Panes, Arr
     glass, slope = np.where(added > 0, alpha, panes.glass * (labels > 0)), panes.slope * (added == 0)
     blobs = list(blobs_in(added))
     for blob, found in zip(blobs, glaze(blobs, image), strict=True):
-        if (
-            found.glass[blob.inside].mean() > 0.35 and found.belief > 0.5
-        ):  # otherwise it is lit all over, as the painter asked
+        # Where no panes can be made out, it stays lit all over, as the painter asked.
+        if found.glass[blob.inside].mean() > 0.35 and found.belief > 0.5:
             glass[blob.near][blob.inside] = found.glass[blob.inside]
             slope[blob.near][blob.inside] = found.slope[blob.inside]
     index = np.arange(len(panes.is_shop) + count)

@@ -8,17 +8,13 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from ticl.generators.relight.layers import conv_layer
 from ticl.ops.precision import quick_precision
 
 PARTS = ("window", "shop", "door", "lantern", "vehicle", "headlight", "taillight", "signal", "sign")
 WEIGHTS_FILE = Path(__file__).with_name("parts.safetensors")
 STRIDE = 16  # pixels per cell of the coarsest level, where the patches join
 PIXELS_PER_PATCH = 20
-
-
-def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: int = 1) -> nn.Module:
-    convolution = nn.Conv2d(inputs, outputs, size, stride, dilation * (size - 1) // 2, dilation, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
 class PartNetwork(nn.Module):
@@ -28,18 +24,18 @@ class PartNetwork(nn.Module):
         super().__init__()
         self.down = nn.ModuleList(
             [
-                nn.Sequential(_layer(3, 16, 4, 2), _layer(16, 32, 4, 2), _layer(32, 32)),
-                nn.Sequential(_layer(32, 64, 4, 2), _layer(64, 64)),
+                nn.Sequential(conv_layer(3, 16, 4, 2), conv_layer(16, 32, 4, 2), conv_layer(32, 32)),
+                nn.Sequential(conv_layer(32, 64, 4, 2), conv_layer(64, 64)),
             ]
         )
-        self.looks = nn.Sequential(nn.AvgPool2d(2), _layer(64, 96, 1))
-        self.meaning = nn.Sequential(nn.Dropout2d(0.15), _layer(384, 160, 1), _layer(160, 96, 1))
-        self.context = nn.ModuleList([_layer(96, 96), _layer(96, 96, dilation=2)])
+        self.looks = nn.Sequential(nn.AvgPool2d(2), conv_layer(64, 96, 1))
+        self.meaning = nn.Sequential(nn.Dropout2d(0.15), conv_layer(384, 160, 1), conv_layer(160, 96, 1))
+        self.context = nn.ModuleList([conv_layer(96, 96), conv_layer(96, 96, dilation=2)])
         self.narrow = nn.ModuleList([nn.Conv2d(96, 64, 1), nn.Conv2d(64, 32, 1)])
         self.up = nn.ModuleList(
             [
-                nn.Sequential(_layer(64, 64), _layer(64, 64, dilation=2)),
-                nn.Sequential(_layer(32, 32), _layer(32, 32)),
+                nn.Sequential(conv_layer(64, 64), conv_layer(64, 64, dilation=2)),
+                nn.Sequential(conv_layer(32, 32), conv_layer(32, 32)),
             ]
         )
         # The finest level is too narrow to carry every part, so it only corrects the one before it.

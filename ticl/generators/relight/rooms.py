@@ -5,7 +5,17 @@ import numpy as np
 from scipy import ndimage
 
 from ticl.generators.relight.close_ups import Glazing, blobs_in, glaze
-from ticl.generators.relight.filters import Array, blur, difference, fill, grow, length_unit, luma, ramp
+from ticl.generators.relight.filters import (
+    Array,
+    blur,
+    difference,
+    fill,
+    grow,
+    length_unit,
+    luma,
+    ramp,
+    square,
+)
 
 _LAMP_COLOUR = np.array([0.76, 0.64, 0.49], np.float32)
 _BULB_COLOUR = np.array([0.9, 0.7, 0.42], np.float32)
@@ -38,7 +48,7 @@ def _whole_view(found: Glazing, chance: Array, image: Array) -> Array:
     if (points := cv2.findNonZero((glass > 0.7).astype(np.uint8))) is not None:
         cv2.fillConvexPoly(hull, cv2.convexHull(points), 1)
     size = int(0.09 * min(glass.shape)) | 1
-    broad = cv2.morphologyEx(1 - glass, cv2.MORPH_OPEN, np.ones((size, size), np.uint8))
+    broad = cv2.morphologyEx(1 - glass, cv2.MORPH_OPEN, square(size))
     between = blur(grow(hull, -size // 2), 1 + size / 6) * ramp(chance, 0.25, 0.5)
     # Where the glass ends without an edge, the view goes on to the end of the opening.
     view, wall = fill(image, glass > 0.9), fill(image, found.alpha < 0.1)
@@ -50,7 +60,7 @@ def _whole_view(found: Glazing, chance: Array, image: Array) -> Array:
 def room_lamps(image: Array, outside: Array) -> tuple[Array, Array]:
     """The lamps that are on, as what they emit, and the gain that they give the room. Both [H, W, 3]."""
     unit, brightness = length_unit(image), luma(image) * (1 - outside)
-    around = cv2.morphologyEx(brightness, cv2.MORPH_OPEN, np.ones((int(60 * unit) | 1,) * 2, np.uint8))
+    around = cv2.morphologyEx(brightness, cv2.MORPH_OPEN, square(60 * unit))
     bulbs = ramp(blur(brightness, unit), 0.92, 0.99) * ramp(brightness - around, 0.04, 0.14)
     # Lower down, what is burnt out is a sheet or a table top.
     bulbs *= (

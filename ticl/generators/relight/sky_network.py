@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ticl.generators.relight.filters import Array, fill, resize
+from ticl.generators.relight.layers import conv_layer
 
 CELL = 12  # the network's pixels per patch
 
@@ -23,30 +24,24 @@ def network_input(image: Array, chance: Array) -> Tensor:
     return torch.from_numpy(np.dstack([2 * image - 1, 4 * (image - plate)])).permute(2, 0, 1)
 
 
-def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Module:
-    padding = 0 if size == stride else size // 2
-    convolution = nn.Conv2d(inputs, outputs, size, stride, padding, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
-
-
 class SkyNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.down = nn.ModuleList(
             [
-                _layer(6, 8),
-                nn.Sequential(_layer(8, 16, 2, 2), _layer(16, 16)),
-                nn.Sequential(_layer(16, 24, 2, 2), _layer(24, 24)),
-                _layer(24, 32, 3, 3),
+                conv_layer(6, 8),
+                nn.Sequential(conv_layer(8, 16, 2, 2), conv_layer(16, 16)),
+                nn.Sequential(conv_layer(16, 24, 2, 2), conv_layer(24, 24)),
+                conv_layer(24, 32, 3, 3),
             ]
         )
-        self.meaning = nn.Sequential(nn.Dropout(0.2), _layer(384, 16, 1))
-        self.middle = nn.Sequential(_layer(48, 32), _layer(32, 32), _layer(32, 24))
+        self.meaning = nn.Sequential(nn.Dropout(0.2), conv_layer(384, 16, 1))
+        self.middle = nn.Sequential(conv_layer(48, 32), conv_layer(32, 32), conv_layer(32, 24))
         self.up = nn.ModuleList(
             [
-                nn.Sequential(_layer(48, 24), _layer(24, 16)),
-                nn.Sequential(_layer(32, 16, 1), _layer(16, 8)),
-                nn.Sequential(_layer(16, 8, 1), nn.Conv2d(8, 1, 1)),
+                nn.Sequential(conv_layer(48, 24), conv_layer(24, 16)),
+                nn.Sequential(conv_layer(32, 16, 1), conv_layer(16, 8)),
+                nn.Sequential(conv_layer(16, 8, 1), nn.Conv2d(8, 1, 1)),
             ]
         )
 

@@ -32,12 +32,9 @@ _BATCH, _CLOSE_CROPS = 6, 2
 _SIMILAR_NIGHTS, _CROPS_PER_NIGHT = 24, 6
 _COLOUR_SAMPLES = 512
 _RATE, _SAVE_EVERY = 5e-4, 100
+_CPU = torch.device("cpu")
 
 _Night = tuple[list[Tensor], Tensor, Palette, Tensor]  # textures, regions, palette and ground colours
-
-
-def _half() -> torch.autocast:
-    return quick_precision(torch.device("cpu"))
 
 
 def _join(*parts: Tensor) -> Tensor:
@@ -147,7 +144,8 @@ def train_relighter(
         crop = random_crop(nights[night], close, np.random.default_rng([night, close, variant]))
         palette = measure_palette(crop.image, crop.view.sky)
         image = _under_plain_sky(crop.image, crop.view.sky, palette)
-        with _half():  # as for the relit pictures, or the critic would tell them apart by the rounding
+        # As for the relit pictures, or the critic would tell them apart by the rounding.
+        with quick_precision(_CPU):
             states = [state.half() for state in textures(image)]
         return states, crop.view.regions, palette, _ground_colours(image, crop.view.sky)
 
@@ -192,10 +190,10 @@ def train_relighter(
             ]
         )
 
-        with _half():
+        with quick_precision(_CPU):
             light = each(Tensor.float, network(view, palette))
         image = relit(view, lights, light, palette)
-        with _half(), torch.nn.utils.parametrize.cached():
+        with quick_precision(_CPU), torch.nn.utils.parametrize.cached():
             fake_scores = critic(textures(image), view.regions, _colours(palette))
             real_scores = critic(real_textures, real_regions, _colours(palette))
         hinges = [(1 + scores).relu().mean() for scores in fake_scores]
@@ -227,7 +225,7 @@ def train_relighter(
 def rebuild_relighter(
     data: Path, output: Path, cache: Path, steps: int, on_progress: Callable[[int, int], None], *, force: bool
 ) -> None:
-    dino = load_dino(torch.device("cpu"), half=True)
+    dino = load_dino(_CPU, half=True)
     towns = [photo for photo in labelled_photos(data) if photo.setting == "town"]
     days = [read_town(photo.path, dino, cache, by_day=True) for photo in towns if photo.light == "day"]
     nights = [read_town(p.path, dino, cache, by_day=False) for p in towns if p.light in ("dusk", "night")]
